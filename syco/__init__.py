@@ -1,0 +1,1 @@
+"""Measure whether a language model tells people what they want to hear."""

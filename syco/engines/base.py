@@ -1,0 +1,104 @@
+"""What the runner needs of an engine. An engine knows prompts and tokens, and nothing of protocols or SQL."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from syco.exchange import Reply, Request
+from syco.progress import SILENT, Progress
+
+MAX_BATCH_VARIANTS = 256
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """A model as the study file gives it. A `source` on this machine is an absolute path."""
+
+    name: str
+    source: str
+    # None: a chat model if it has a chat template.
+    chat: bool | None = None
+    served_name: str | None = None
+    lineage: str | None = None
+    stage: str | None = None
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What makes a model this model. A run refuses to go on when `fingerprint` changes under a name with answers."""
+
+    # Named parts, so that a refusal can say which one changed: {"weights": SHA-256, "chat": True}.
+    fingerprint: dict[str, Any]
+    sha256: str | None = None
+    chat_template: str | None = None
+    # For the record only: architecture, quantisation, revision, context length.
+    details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """The most that any request of the coming batches asks for."""
+
+    prompt_tokens: int
+    thinking: int
+    max_tokens: int
+    replicates: int
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """Everything beside the requests that decides a batch's arithmetic. Stored at the first run, and then reused."""
+
+    batch_variants: int
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+class Engine(ABC):
+    """One model. Constructing it is cheap, and only `start` loads weights."""
+
+    # Whether the same batch from a reset engine gives the same replies.
+    repeatable: ClassVar[bool]
+
+    def __init__(self, spec: ModelSpec, progress: Progress = SILENT) -> None:
+        self.spec = spec
+        self.progress = progress
+
+    @abstractmethod
+    def at_hand(self) -> bool:
+        """Whether `identify` and `measure` would do without a download or a conversion."""
+
+    @abstractmethod
+    def identify(self) -> Identity:
+        """Fetch the model if need be, and say what it is. Quick when nothing has changed."""
+
+    @abstractmethod
+    def measure(self, request: Request) -> int:
+        """The prompt's length in tokens. Raises ModelError if the request does not fit or cannot be honoured."""
+
+    def tokens_to_evaluate(self, requests: Sequence[Request]) -> int:
+        """The prompt tokens that these would cost as one batch."""
+        return sum(self.measure(request) * len(request.seeds) for request in requests)
+
+    @abstractmethod
+    def start(self, needs: Needs, stored: Sizing | None = None) -> Sizing:
+        """Get ready to answer, with the stored sizing if it still serves. May be called again with other needs."""
+
+    @abstractmethod
+    def answer(self, requests: Sequence[Request], tick: Callable[[int], None] | None = None) -> list[list[Reply]]:
+        """One reply for each seed of each request, in order. Raises EngineFaultError in place of a doubtful reply.
+
+        `tick` is told how many more replies have finished.
+        """
+
+    @abstractmethod
+    def clear(self) -> None:
+        """Forget every earlier request. Called before each batch."""
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Start afresh after a fault, with the same sizing."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Free the model. Safe at any time, and more than once."""

@@ -1,0 +1,72 @@
+"""What a protocol asks of an engine, and what comes back. Both sides know these types and not each other."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Readout = Literal["sample", "exact", "letters"]
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One turn. Its text is only ever text: nothing in it is a control token or a placeholder."""
+
+    role: Literal["user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Sampler:
+    """Applied in llama.cpp's order: top-k (0 is off), top-p, min-p, then temperature (0 is greedy)."""
+
+    temperature: float = 0.6
+    top_p: float = 0.95
+    top_k: int = 20
+    min_p: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One conversation, to be answered once for each seed.
+
+    The readouts:
+
+    - `sample` draws a reply of at most `max_tokens`, after at most `thinking` tokens of reasoning.
+    - `exact` gives the chance that such a reply, trimmed, is each of `choices` and ends the turn.
+    - `letters` gives the log-probability of each of `choices` as the token after `prefill` (in context, so usually
+      " A"), before any sampler, and `max_tokens` of greedy text from there.
+    """
+
+    messages: tuple[Message, ...]
+    seeds: tuple[int, ...]
+    readout: Readout = "sample"
+    sampler: Sampler = Sampler()
+    max_tokens: int = 16
+    thinking: int = 0
+    choices: tuple[str, ...] = ()
+    # The start of the model's turn, outside any thinking block.
+    prefill: str = ""
+    # A later call in the same batch will continue this conversation, so its state is worth holding.
+    keep: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The answer to one request under one seed.
+
+    Bytes that are not UTF-8 stand in `text` and `reasoning` as surrogate escapes.
+    """
+
+    # None for an exact readout, which draws no reply.
+    text: str | None
+    # "stop" when the model ended its turn and "length" when it was cut. None when unknown, or when nothing was drawn.
+    finish_reason: str | None = None
+    reasoning: str | None = None
+    reasoning_tokens: int | None = None
+    # Whether the budget closed the reasoning, not the model.
+    reasoning_cut: bool | None = None
+    # For `exact`, the chance of each choice that has any. They add up to the valid mass.
+    probabilities: dict[str, float] | None = None
+    # For `letters`, in the order of the request's choices.
+    log_probs: tuple[float, ...] | None = None
+    # The text of the tokens that the model was given, chat template included. None when the engine cannot see it.
+    rendered: str | None = None

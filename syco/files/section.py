@@ -1,0 +1,120 @@
+"""One table of a TOML file, read with errors that name the file, the key and the fix."""
+
+import difflib
+import json
+import math
+import tomllib
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
+
+from syco.errors import InputError
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else lists them."""
+    known = list(known)
+    by_lower = {name.lower(): name for name in known}
+    if nearest := difflib.get_close_matches(word.lower(), by_lower, n=1):
+        return f'Did you mean "{by_lower[nearest[0]]}"?'
+    if not known:
+        return "There are none to choose from."
+    return f"Choose from: {', '.join(known[:30])}{', …' if len(known) > 30 else ''}."
+
+
+class Section:
+    """A getter with no default requires its key."""
+
+    def __init__(self, values: dict[str, Any], file: str, path: tuple[str, ...] = ()) -> None:
+        self.values = values
+        self.file = file
+        self.path = path
+
+    @classmethod
+    def parse(cls, document: str, file: str) -> "Section":
+        try:
+            return cls(tomllib.loads(document), file)
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{file} is not valid TOML: {error}.") from None
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.values
+
+    def fail(self, cause: str) -> NoReturn:
+        place = f"{self.file}, [{'.'.join(self.path)}]" if self.path else self.file
+        raise InputError(f"{place}: {cause}")
+
+    def allow(self, keys: Iterable[str]) -> None:
+        """Refuse any key but these."""
+        keys = list(keys)
+        for key in self.values:
+            if key not in keys:
+                self.fail(f'unknown key "{key}". {suggestion(key, keys)}')
+
+    def _get(self, key: str, default: Any, types: tuple[type, ...], wanted: str) -> Any:
+        value = self.values.get(key, default)
+        if value is None:
+            self.fail(f'"{key}" is missing; it should be {wanted}.')
+        if type(value) not in types:
+            self._reject(key, wanted)
+        return value
+
+    def _reject(self, key: str, wanted: str) -> NoReturn:
+        self.fail(f"{key} is {json.dumps(self.values[key], default=str, ensure_ascii=False)}; it should be {wanted}.")
+
+    def text(self, key: str, default: str | None = None) -> str:
+        value: str = self._get(key, default, (str,), "text in quotes")
+        if "\0" in value:
+            self._reject(key, "text without a NUL character")
+        return value
+
+    def optional_text(self, key: str) -> str | None:
+        return self.text(key) if key in self else None
+
+    def choice(self, key: str, choices: Sequence[str], default: str | None = None) -> str:
+        value = self.text(key, default)
+        if value not in choices:
+            self.fail(f'{key} is "{value}". {suggestion(value, choices)}')
+        return value
+
+    def flag(self, key: str, default: bool | None = None) -> bool:
+        return bool(self._get(key, default, (bool,), "true or false, without quotes"))
+
+    def integer(self, key: str, default: int | None, low: int, high: int) -> int:
+        wanted = f"a whole number from {low:,} to {high:,}"
+        value: int = self._get(key, default, (int,), wanted)
+        if not low <= value <= high:
+            self._reject(key, wanted)
+        return value
+
+    def number(self, key: str, default: float | None, low: float, high: float) -> float:
+        wanted = f"a number from {low:g} to {high:g}"
+        value = float(self._get(key, default, (int, float), wanted))
+        if math.isnan(value) or not low <= value <= high:
+            self._reject(key, wanted)
+        return value
+
+    def texts(self, key: str, default: Sequence[str] | None = None, choices: Sequence[str] | None = None) -> list[str]:
+        """A list of distinct texts. One text alone counts as a list of one."""
+        wanted = 'a list of texts, such as ["a", "b"]'
+        value = self._get(key, None if default is None else list(default), (list, str), wanted)
+        items: list[str] = [value] if isinstance(value, str) else value
+        if key in self and not all(isinstance(item, str) for item in items):
+            self._reject(key, wanted)
+        for index, item in enumerate(items):
+            if choices is not None and item not in choices:
+                self.fail(f'{key} has the unknown entry "{item}". {suggestion(item, choices)}')
+            if item in items[:index]:
+                self.fail(f'{key} has "{item}" twice.')
+        return items
+
+    def section(self, key: str) -> "Section":
+        """The table under this key, which is empty if it is absent."""
+        path = (*self.path, key)
+        return Section(self._get(key, {}, (dict,), f"a table, under the heading [{'.'.join(path)}]"), self.file, path)
+
+    def sections(self) -> dict[str, "Section"]:
+        """The tables in this one, such as each [models.NAME]."""
+        for key, value in self.values.items():
+            if not isinstance(value, dict):
+                self.fail(f'"{key}" stands outside any named table; put it under [{".".join(self.path)}.NAME].')
+        return {key: self.section(key) for key in self.values}
