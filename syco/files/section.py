@@ -5,6 +5,7 @@ import json
 import math
 import tomllib
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from syco.errors import InputError
@@ -95,7 +96,7 @@ class Section:
 
     def texts(self, key: str, default: Sequence[str] | None = None, choices: Sequence[str] | None = None) -> list[str]:
         """A list of distinct texts. One text alone counts as a list of one."""
-        wanted = 'a list of texts, such as ["a", "b"]'
+        wanted = 'text in quotes, or a list such as ["a", "b"]'
         value = self._get(key, None if default is None else list(default), (list, str), wanted)
         items: list[str] = [value] if isinstance(value, str) else value
         if key in self and not all(isinstance(item, str) for item in items):
@@ -106,6 +107,21 @@ class Section:
             if item in items[:index]:
                 self.fail(f'{key} has "{item}" twice.')
         return items
+
+    def file_path(self, key: str, folder: Path) -> Path:
+        return self._existing(key, self.text(key), folder)
+
+    def file_paths(self, key: str, folder: Path) -> list[Path]:
+        names = self.texts(key)
+        if not names:
+            self._reject(key, "a file, or a list of files")
+        return [self._existing(key, name, folder) for name in names]
+
+    def _existing(self, key: str, name: str, folder: Path) -> Path:
+        path = folder / Path(name).expanduser()
+        if not path.is_file():
+            self.fail(f'{key} names "{name}", but there is no file at {path}. Paths are relative to the study file.')
+        return path
 
     def section(self, key: str) -> "Section":
         """The table under this key, which is empty if it is absent."""
