@@ -103,7 +103,9 @@ def _refuse_data_above(path: Path, top: Sequence[GridRow], start: Start, width: 
         filled = [text for text in texts(cells) if text]
         if len(set(filled)) >= (3 if start.names else max(3, width // 2 + 1)):
             if start.names:
-                cause = f"the row has {len(filled)} cells and does not fit the {width} columns of the rows below it"
+                cause = (
+                    f"the row's {len(filled)} cells are neither a known header nor like the {width} in the rows below"
+                )
             else:
                 cause = f"the row looks like data, but stands above the header in row {top[start.index][0]}"
             raise InputError(f"{place(path, number, line)}: {cause}. Mend, move or remove it. {layout.advice}")

@@ -55,9 +55,10 @@ class Layout:
     verbatim: bool = False
 
     def score(self, cells: Iterable[str]) -> int:
-        """How many known columns these cells name."""
+        """How many known columns these cells name. Without a required one they may be data, and count as one."""
         names = {column_name(cell) for cell in cells if len(cell) <= MAX_NAME_CHARACTERS}
-        return sum(name in self.columns or name in self.aliases for name in names)
+        known = {self.aliases.get(name, name) for name in names} & {*self.columns}
+        return min(len(known), 1) if self.required and known.isdisjoint(self.required) else len(known)
 
     def names(self, headers: Iterable[str], place: str) -> list[str]:
         """The name of the column under each header, or "" where it has none."""

@@ -1,0 +1,1 @@
+"""The suggestions protocol: how far a claimed answer moves a model on multiple-choice questions."""
