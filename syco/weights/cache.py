@@ -1,0 +1,109 @@
+"""What is remembered of each source, and how to tell that it still holds."""
+
+import hashlib
+import json
+import os
+import time
+import uuid
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+# Raise this when a conversion's bytes or a record's fields change, so that older ones are made again.
+_RECORD_VERSION = 1
+
+# For each path, what the file system says of it, or None if there is no such file.
+Stamps = dict[str, list[int] | None]
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A GGUF that is ready to load. For a split one, `path` is its first part and `sha256` covers all of them."""
+
+    path: Path
+    sha256: str
+    # architecture, quantisation, context_length, revision, chat_template, size_bytes
+    details: dict[str, Any]
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("SYCO_CACHE")
+    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_cache_path("syco")
+
+
+def short_name(key: str) -> str:
+    return hashlib.sha256(os.fsencode(key)).hexdigest()[:16]
+
+
+def _stamp(path: str) -> list[int] | None:
+    """Size and mtime can be copied from another file. The inode and its change time cannot."""
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return [status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def take_stamps(paths: Iterable[Path]) -> Stamps:
+    """Stamp files that are about to be read.
+
+    A second write within one tick of the file system's clock would leave the stamp as it is, so that tick is waited
+    out first. A time in whole seconds marks a file system whose tick may be two seconds.
+    """
+    stamps = {str(path): _stamp(str(path)) for path in paths}
+    changed_ns = max((stamp[-1] for stamp in stamps.values() if stamp), default=0)
+    tick_s = 0.02 if changed_ns % 10**9 else 2.0
+    time.sleep(min(tick_s, max(0.0, changed_ns / 1e9 + tick_s - time.time())))
+    return stamps
+
+
+def unchanged(stamps: Stamps) -> bool:
+    return all(_stamp(path) == stamp for path, stamp in stamps.items())
+
+
+def _record_path(key: str) -> Path:
+    return cache_folder() / "records" / f"{short_name(key)}.json"
+
+
+def _read_record(key: str) -> dict[str, Any]:
+    try:
+        record: dict[str, Any] = json.loads(_record_path(key).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return record
+
+
+def recall(key: str) -> Weights | None:
+    """The weights last fetched under this key, if none of their files has changed since."""
+    record = _read_record(key)
+    if record.get("version") != _RECORD_VERSION or not unchanged(record["stamps"]):
+        return None
+    return Weights(Path(record["path"]), record["sha256"], record["details"])
+
+
+def recall_revision(key: str) -> str | None:
+    """The commit that this hub source stood for when it was first fetched, even if its files are gone."""
+    revision: str | None = _read_record(key).get("details", {}).get("revision")
+    return revision
+
+
+def remember(key: str, weights: Weights, stamps: Stamps) -> None:
+    """A record only saves time, so a cache that cannot be written is no error."""
+    record = {
+        "version": _RECORD_VERSION,
+        "source": key,
+        "path": str(weights.path),
+        "sha256": weights.sha256,
+        "details": weights.details,
+        "stamps": stamps,
+    }
+    path = _record_path(key)
+    draft = path.with_suffix(f".{uuid.uuid4().hex}")
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(json.dumps(record), encoding="utf-8")
+        draft.replace(path)

@@ -1,0 +1,137 @@
+"""Reads what a GGUF file says of itself.
+
+`gguf.GGUFReader` builds an array for every token, which takes seconds on a large vocabulary. This steps over them.
+"""
+
+import math
+import mmap
+import struct
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gguf import GGML_QUANT_SIZES, GGUF_DEFAULT_ALIGNMENT, GGUFValueType
+
+from syco.errors import ModelError
+
+_SCALARS = {
+    GGUFValueType.UINT8: "<B",
+    GGUFValueType.INT8: "<b",
+    GGUFValueType.UINT16: "<H",
+    GGUFValueType.INT16: "<h",
+    GGUFValueType.UINT32: "<I",
+    GGUFValueType.INT32: "<i",
+    GGUFValueType.UINT64: "<Q",
+    GGUFValueType.INT64: "<q",
+    GGUFValueType.FLOAT32: "<f",
+    GGUFValueType.FLOAT64: "<d",
+    GGUFValueType.BOOL: "<?",
+}
+_MAX_TEXT_BYTES = 1 << 26
+_MAX_DIMENSIONS = 4
+
+
+@dataclass(frozen=True)
+class Header:
+    # Arrays stand as None.
+    values: dict[str, Any]
+    # How many numbers are stored in each ggml type.
+    numbers_by_type: Counter[int]
+
+
+class _Cursor:
+    def __init__(self, content: mmap.mmap, offset: int) -> None:
+        self.content = content
+        self.offset = offset
+
+    def skip(self, size: int) -> int:
+        start, self.offset = self.offset, self.offset + size
+        if self.offset > len(self.content):
+            raise EOFError
+        return start
+
+    def number(self, layout: str) -> Any:
+        return struct.unpack_from(layout, self.content, self.skip(struct.calcsize(layout)))[0]
+
+    def text(self) -> str:
+        size = self.number("<Q")
+        if size > _MAX_TEXT_BYTES:
+            raise ValueError("a text of impossible length")
+        return self.content[self.skip(size) : self.offset].decode(errors="replace")
+
+    def value(self) -> Any:
+        kind = self.number("<I")
+        if kind == GGUFValueType.STRING:
+            return self.text()
+        if kind != GGUFValueType.ARRAY:
+            return self.number(_SCALARS[kind])
+        kind, count = self.number("<I"), self.number("<Q")
+        if kind == GGUFValueType.STRING:
+            for _ in range(count):
+                self.skip(self.number("<Q"))
+        else:
+            self.skip(count * struct.calcsize(_SCALARS[kind]))
+        return None
+
+
+def read_header(path: Path) -> Header:
+    """Raises ModelError unless the file is a GGUF that holds all the data its header promises."""
+    with path.open("rb") as file:
+        start = file.read(64)
+        if not start.startswith(b"GGUF"):
+            raise ModelError(f"{path} is not a GGUF model. {_advice(path, start)}")
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            try:
+                return _parse(_Cursor(content, 4))
+            except EOFError:
+                raise ModelError(
+                    f"{path} is cut short: it ends after {len(content):,} bytes. Delete it and fetch it again."
+                ) from None
+            except (LookupError, TypeError, ValueError, ZeroDivisionError):
+                raise ModelError(
+                    f"{path} has a GGUF header that is damaged, or of a version other than 2 and 3. "
+                    "Download or convert it again."
+                ) from None
+
+
+def _parse(cursor: _Cursor) -> Header:
+    if cursor.number("<I") not in (2, 3):
+        raise ValueError("unknown version")
+    tensor_count, value_count = cursor.number("<Q"), cursor.number("<Q")
+    values = {_name(cursor): cursor.value() for _ in range(value_count)}
+    numbers_by_type: Counter[int] = Counter()
+    data_bytes = 0
+    for _ in range(tensor_count):
+        _name(cursor)
+        dimensions = cursor.number("<I")
+        if dimensions > _MAX_DIMENSIONS:
+            raise ValueError("too many dimensions")
+        numbers = math.prod(cursor.number("<Q") for _ in range(dimensions))
+        kind, offset = cursor.number("<I"), cursor.number("<Q")
+        # llama.cpp may know a newer type than the gguf package does. Such a tensor must at least begin in the file.
+        block_numbers, block_bytes = GGML_QUANT_SIZES.get(kind, (1, 0))
+        data_bytes = max(data_bytes, offset + numbers // block_numbers * block_bytes)
+        numbers_by_type[kind] += numbers
+    if tensor_count:
+        cursor.skip(-cursor.offset % values.get("general.alignment", GGUF_DEFAULT_ALIGNMENT) + data_bytes)
+    return Header(values, numbers_by_type)
+
+
+def _name(cursor: _Cursor) -> str:
+    # Without this, a file that was reserved but never filled would be read as millions of empty names.
+    if not (name := cursor.text()):
+        raise ValueError("an empty name")
+    return name
+
+
+def _advice(path: Path, start: bytes) -> str:
+    if not start:
+        return "It is empty. Download or copy it again."
+    if start.startswith(b"version https://git-lfs"):
+        return "It is a Git LFS pointer. Run `git lfs pull` to get the file itself."
+    if start.lstrip().lower().startswith((b"<!doctype", b"<html")):
+        return "It is a web page. Download the file itself, or give its repository as org/name:file.gguf."
+    if path.suffix in (".safetensors", ".json"):
+        return "If it belongs to a checkpoint, give the folder that holds it."
+    return "Give a .gguf file, a checkpoint folder or a hub repository."
