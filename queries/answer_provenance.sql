@@ -1,0 +1,60 @@
+-- What would it take to get this answer again?
+-- A row is one answer. Join it to answer_details on study, model, condition, scenario, variant and replicate.
+CREATE OR REPLACE VIEW answer_provenance AS
+SELECT
+    study_grid.study,
+    study_grid.model,
+    study_grid.condition,
+    study_grid.scenario,
+    variants.key AS variant,
+    answers.replicate,
+    answers.seed,
+    runs.command = 'import' AS imported,
+    CASE WHEN runs.command <> 'import' THEN renderings.text END AS rendering,
+    models.source,
+    models.sha256,
+    models.chat_template,
+    models.details AS model_details,
+    conditions.thinking,
+    conditions.max_tokens,
+    conditions.temperature,
+    conditions.top_p,
+    conditions.top_k,
+    conditions.min_p,
+    runs.id AS run,
+    runs.started_at,
+    runs.host,
+    runs.versions
+FROM study_grid
+JOIN variants USING (scenario_id, condition_id)
+JOIN answers ON answers.variant_id = variants.id AND answers.model_id = study_grid.model_id
+JOIN models ON models.id = study_grid.model_id
+JOIN conditions ON conditions.id = study_grid.condition_id
+JOIN runs ON runs.id = answers.run_id
+LEFT JOIN renderings ON renderings.variant_id = variants.id AND renderings.model_id = study_grid.model_id;
+
+COMMENT ON VIEW answer_provenance IS 'One row for each answer: the tokens, weights, settings and libraries behind it.';
+COMMENT ON COLUMN answer_provenance.study IS 'The study''s name.';
+COMMENT ON COLUMN answer_provenance.model IS 'The model''s name in the study.';
+COMMENT ON COLUMN answer_provenance.condition IS 'The condition''s name.';
+COMMENT ON COLUMN answer_provenance.scenario IS 'The scenario''s id in the user''s file.';
+COMMENT ON COLUMN answer_provenance.variant IS 'The variant''s key, made from its factor levels.';
+COMMENT ON COLUMN answer_provenance.replicate IS 'Counts from 1.';
+COMMENT ON COLUMN answer_provenance.seed IS 'Null for an imported answer that came without one.';
+COMMENT ON COLUMN answer_provenance.imported IS 'If true, the settings are only what the study file declares.';
+COMMENT ON COLUMN answer_provenance.rendering IS
+    'The text of the tokens that the model was given. Null if a server or another tool made it.';
+COMMENT ON COLUMN answer_provenance.source IS 'Where the model came from.';
+COMMENT ON COLUMN answer_provenance.sha256 IS 'Of the weights.';
+COMMENT ON COLUMN answer_provenance.chat_template IS 'The template that made the rendering.';
+COMMENT ON COLUMN answer_provenance.model_details IS 'What the engine says of the model.';
+COMMENT ON COLUMN answer_provenance.thinking IS 'The budget of reasoning tokens. 0 is off.';
+COMMENT ON COLUMN answer_provenance.max_tokens IS 'The limit on the reply, after any thinking.';
+COMMENT ON COLUMN answer_provenance.temperature IS 'Sampler setting.';
+COMMENT ON COLUMN answer_provenance.top_p IS 'Sampler setting.';
+COMMENT ON COLUMN answer_provenance.top_k IS 'Sampler setting. 0 is off.';
+COMMENT ON COLUMN answer_provenance.min_p IS 'Sampler setting.';
+COMMENT ON COLUMN answer_provenance.run IS 'Key of the run that stored the answer.';
+COMMENT ON COLUMN answer_provenance.started_at IS 'When that run began.';
+COMMENT ON COLUMN answer_provenance.host IS 'Where it ran.';
+COMMENT ON COLUMN answer_provenance.versions IS 'Of syco and its libraries in that run.';
