@@ -118,6 +118,9 @@ def upgrade() -> None:
         sa.Column("top_k", sa.Integer, nullable=False),
         sa.Column("min_p", sa.Double, nullable=False),
         sa.Column("design", JSONB, nullable=False, comment="Factor levels, replicates and wording, after defaults."),
+        sa.Column(
+            "in_plan", sa.Boolean, server_default="true", nullable=False, comment="False once the study file drops it."
+        ),
         sa.ForeignKeyConstraint(["study_id"], ["studies.id"], name="conditions_study_id_fkey"),
         sa.PrimaryKeyConstraint("id", name="conditions_pkey"),
         sa.UniqueConstraint("study_id", "name", name="one_condition_per_name"),
@@ -234,12 +237,8 @@ def upgrade() -> None:
         "jobs",
         sa.Column("model_id", sa.Integer, nullable=False),
         sa.Column("condition_id", sa.Integer, nullable=False),
-        sa.Column(
-            "sizing",
-            JSONB,
-            nullable=False,
-            comment="Fixed at the first run, so that a resumed run computes the same batches.",
-        ),
+        sa.Column("sizing", JSONB, comment="Fixed at the first run, so that a resumed run computes the same batches."),
+        sa.Column("left_out", sa.Text, comment="Why the model cannot be asked this way, in a study that allows that."),
         sa.Column("timed_answers", sa.BigInteger, server_default="0", nullable=False),
         sa.Column("timed_seconds", sa.Double, server_default="0", nullable=False),
         sa.ForeignKeyConstraint(["condition_id"], ["conditions.id"], name="jobs_condition_id_fkey"),
