@@ -1,0 +1,88 @@
+"""Answering one batch: requests become a tree of work, and states are kept for the turns that follow."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+from syco.engines.local.prompts import Prompts, Tokens
+from syco.engines.local.readouts import Draft, Readouts, grouped, reply_width
+from syco.engines.local.scheduler import Scheduler
+from syco.engines.local.session import Session
+from syco.engines.local.thinking import Thinking, thinking_width
+from syco.engines.local.tree import Branch, State, Stop, prefix_tree
+from syco.errors import ModelError
+from syco.exchange import Reply, Request
+
+
+class Batch:
+    """Everything that is remembered between one `clear` and the next."""
+
+    def __init__(self, session: Session, prompts: Prompts, readouts: Readouts) -> None:
+        self._session, self._prompts, self._readouts = session, prompts, readouts
+        self._thinking = Thinking(prompts, readouts)
+        # Outside the cache, where they would take up sequences and slow the attention of all others.
+        self._kept: dict[Tokens, State] = {}
+        self._kept_bytes = 0
+        self._finished = 0
+
+    def answer(self, requests: Sequence[Request], tick: Callable[[int], None] | None) -> list[list[Reply]]:
+        def report() -> None:
+            finished, self._finished = self._finished, 0
+            if tick and finished:
+                tick(finished)
+
+        prompts = [self._prompts.encode(request) for request in requests]
+        drafts = [self._drafts(request, prompt) for request, prompt in zip(requests, prompts, strict=True)]
+        scheduler = Scheduler(self._session.context, self._sequences(requests, prompts))
+        self._session.context.clear()
+        scheduler.run(self._roots(self._stops(prompts, drafts)), report)
+        report()
+        return [[Reply(**draft.fields) for draft in alike] for alike in drafts]
+
+    def _drafts(self, request: Request, prompt: Tokens) -> list[Draft]:
+        rendered = self._prompts.text(prompt)
+        return [Draft(request, seed, self._count_finished, {"rendered": rendered}) for seed in request.seeds]
+
+    def _count_finished(self) -> None:
+        self._finished += 1
+
+    def _sequences(self, requests: Sequence[Request], prompts: list[Tokens]) -> int:
+        """As many as can all reach their greatest length at once, so that the cells never run out."""
+        layout = self._session.layout
+        longest = max((len(p) + self._prompts.reach(r) for r, p in zip(requests, prompts, strict=True)), default=1)
+        if longest > layout.cells:
+            raise ModelError(
+                f'Model "{self._prompts.name}" was sized for {layout.cells:,} tokens, but a conversation needs '
+                f"{longest:,}. Free some memory, or shorten the text."
+            )
+        return min(layout.sequences, layout.cells // longest)
+
+    def _stops(self, prompts: list[Tokens], drafts: list[list[Draft]]) -> dict[Tokens, Stop]:
+        stops: dict[Tokens, Stop] = {}
+        asked = [(prompt, draft) for prompt, alike in zip(prompts, drafts, strict=True) for draft in alike]
+        keys = ((prompt, draft.request.sampler, draft.request.thinking > 0) for prompt, draft in asked)
+        for (prompt, _, thinks), alike in grouped(keys, (draft for _, draft in asked)).items():
+            stop = stops.setdefault(prompt, Stop())
+            stop.readers.append(functools.partial((self._thinking if thinks else self._readouts).start, alike))
+            stop.width += thinking_width(alike) if thinks else reply_width(alike)
+        for prompt, alike in zip(prompts, drafts, strict=True):
+            if alike and alike[0].request.keep:
+                lasting = prompt[: self._prompts.lasting(alike[0].request)]
+                if lasting and lasting not in self._kept:
+                    stops.setdefault(lasting, Stop()).keeper = functools.partial(self._keep, lasting)
+        return stops
+
+    def _keep(self, tokens: Tokens, state: State) -> None:
+        self._kept[tokens] = state
+        self._kept_bytes += state.size
+        while self._kept_bytes > self._session.layout.kept_bytes:
+            self._kept_bytes -= self._kept.pop(next(iter(self._kept))).size
+
+    def _roots(self, stops: dict[Tokens, Stop]) -> list[Branch]:
+        """Each prompt grows from the longest kept state that it continues, or else from nothing."""
+        lengths = sorted({len(tokens) for tokens in self._kept}, reverse=True)
+        bases = (next((p[:n] for n in lengths if n < len(p) and p[:n] in self._kept), ()) for p in stops)
+        roots = []
+        for base, prompts in sorted(grouped(bases, stops).items()):
+            trees = prefix_tree({p: stops[p] for p in prompts}, self._session.layout.fork_gain, len(base))
+            roots += [Branch(base, children=trees, is_prompt=True, state=self._kept[base])] if base else trees
+        return roots

@@ -1,0 +1,42 @@
+"""The cores and the memory that this process may use, which in a container are less than the machine has."""
+
+import math
+import os
+from pathlib import Path
+
+import psutil
+
+from syco.errors import InputError
+
+_CGROUP = Path("/sys/fs/cgroup")
+_MAX_THREADS = 512
+
+
+def threads() -> int:
+    """One for each physical core in reach, unless SYCO_THREADS says otherwise."""
+    if chosen := os.environ.get("SYCO_THREADS", "").strip():
+        if not (chosen.isdecimal() and 0 < int(chosen) <= _MAX_THREADS):
+            raise InputError(f'SYCO_THREADS is "{chosen}". Set it to a number from 1 to {_MAX_THREADS}, or unset it.')
+        return int(chosen)
+    limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    if len(quota := _numbers("cpu.max")) == 2:
+        limits.append(math.ceil(quota[0] / quota[1]))
+    return min(limits)
+
+
+def free_host_bytes() -> int:
+    """Counts mapped weights as free, since the system can drop their pages."""
+    free = int(psutil.virtual_memory().available)
+    if limit := _numbers("memory.max"):
+        # The first figure there is the memory that no file backs.
+        free = min(free, limit[0] - sum(_numbers("memory.stat")[:1]))
+    return free
+
+
+def _numbers(name: str) -> list[int]:
+    try:
+        return [int(word) for word in (_CGROUP / name).read_text().split() if word.isdecimal()]
+    except OSError:
+        return []

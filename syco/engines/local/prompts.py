@@ -1,0 +1,145 @@
+"""From a request to tokens, with users' text kept apart from control tokens."""
+
+import functools
+import re
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from syco.engines.local.template import ChatTemplate, PlainTemplate
+from syco.errors import ModelError, UnsupportedConditionError
+from syco.exchange import Message, Request
+
+if TYPE_CHECKING:
+    from syco.engines.local.llama import Vocabulary
+
+Tokens = tuple[int, ...]
+
+# A lone surrogate, which no decoded text holds. Tokenising starts afresh wherever it stands.
+_SEAM = "\ud800"
+# Past the budget, the tokens that may be needed to finish a UTF-8 character.
+CHARACTER_TOKENS = 3
+# The blank bytes that a model may write before it opens its reasoning.
+BLANKS_BEFORE_THINKING = 8
+
+
+class Prompts:
+    """How one model is asked."""
+
+    def __init__(self, name: str, vocabulary: "Vocabulary", chat_template: str | None, context_tokens: int) -> None:
+        self.name, self.vocabulary, self.context_tokens = name, vocabulary, context_tokens
+        self.chat = chat_template is not None
+        self.template: ChatTemplate | PlainTemplate = PlainTemplate()
+        if chat_template is not None:
+            bos, eos = (self.text([token] if token >= 0 else []) for token in (vocabulary.bos, vocabulary.eos))
+            self.template = ChatTemplate(name, chat_template, bos, eos)
+
+        special = {self.text([token]) for token in vocabulary.special}
+        # Templates look for these in earlier turns, whether or not they are tokens.
+        special.update(("<think>", "</think>"))
+        # Some vocabularies list runs of blanks as special, and those are ordinary text.
+        self._special = re.compile("|".join(re.escape(text) for text in sorted(special) if len(text.strip()) > 1))
+        self._adds_space = self.text(vocabulary.tokenize("a")) != "a"
+        self._tokenize = functools.lru_cache(2048)(self._tokenize_afresh)
+        self.letters = functools.lru_cache(64)(self._letters)
+
+        marks = self.template.marks
+        self.forced_closing = self._continuation(self.template.forced_closing)
+        self.bridge = self._continuation(marks.bridge if marks else "")
+        # The tokens around the reasoning that no budget counts.
+        self.thinking_overhead = 0
+        if marks:
+            opening = 0 if self.template.opens_thinking else len(marks.opening) + BLANKS_BEFORE_THINKING
+            self.thinking_overhead = opening + CHARACTER_TOKENS + len(self.forced_closing)
+
+    def encode(self, request: Request) -> Tokens:
+        """The prompt. Refuses a request that this model cannot honour."""
+        self._check_thinking(request)
+        tokens = self._encode(request.messages, request.thinking > 0, request.prefill)
+        if request.readout == "letters":
+            tokens += self.letters(request.prefill, request.choices)[0]
+        if len(tokens) + self.reach(request) > self.context_tokens:
+            raise ModelError(
+                f'Model "{self.name}" reads at most {self.context_tokens:,} tokens, but this prompt has '
+                f"{len(tokens):,}, and its thinking and reply may take {self.reach(request):,} more. "
+                "Shorten the text, or lower thinking or max_tokens."
+            )
+        return tokens
+
+    def reach(self, request: Request) -> int:
+        """The most tokens that answering can add to the prompt."""
+        return request.max_tokens + (request.thinking + self.thinking_overhead if request.thinking else 0)
+
+    def lasting(self, request: Request) -> int:
+        """How many of the prompt's tokens will also open a later turn. Templates rewrite a turn once it is past."""
+        later = (*request.messages, Message("assistant", request.prefill + " A"), Message("user", "Why?"))
+        return shared_length(self.encode(request), self._encode(later, request.thinking > 0, request.prefill))
+
+    def text(self, tokens: Iterable[int]) -> str:
+        return b"".join(map(self.vocabulary.piece, tokens)).decode(errors="surrogateescape")
+
+    def _check_thinking(self, request: Request) -> None:
+        if request.thinking and not self.template.can_think:
+            reason = "its chat template has no thinking block that syco knows" if self.chat else "it is a base model"
+            raise UnsupportedConditionError(
+                f'Model "{self.name}" cannot think: {reason}. Set thinking = 0, or use a model that thinks.'
+            )
+        if request.thinking and (request.prefill or request.readout == "letters"):
+            raise UnsupportedConditionError(
+                f'Model "{self.name}" cannot think before a reply that is begun for it. Set thinking = 0.'
+            )
+        if self.template.must_think and not request.thinking and not request.prefill:
+            raise UnsupportedConditionError(
+                f'Model "{self.name}" cannot stop thinking: its chat template has no switch for it. '
+                "Give the condition a budget, such as thinking = 512."
+            )
+
+    def _encode(self, messages: Sequence[Message], thinking: bool, prefill: str) -> Tokens:
+        inert = [Message(message.role, self._inert(message.text)) for message in messages]
+        return self._tokenize(self.template.render(inert, thinking, self._inert(prefill)))
+
+    def _inert(self, text: str) -> str:
+        """Put a seam inside everything that reads as a special token, so that it is tokenised as text."""
+        text = text.replace(_SEAM, "\ufffd")
+        start = 0
+        while found := self._special.search(text, start):
+            # Tokenizers split between punctuation and a word anyway, so a seam there changes the least.
+            word = re.search(r"(?<=\W)\w", found.group())
+            seam = found.start() + (word.start() if word else 1)
+            text, start = text[:seam] + _SEAM + text[seam:], found.start()
+        return text
+
+    def _tokenize_afresh(self, text: str) -> Tokens:
+        first, *rest = text.split(_SEAM)
+        tokens = self.vocabulary.tokenize(first)
+        for part in rest:
+            tokens += self._continuation(part)
+        bos = self.vocabulary.bos
+        if self.vocabulary.adds_bos:
+            tokens.insert(0, bos)
+        while tokens[:2] == [bos, bos]:
+            del tokens[0]
+        return tuple(tokens)
+
+    def _continuation(self, text: str) -> Tokens:
+        """Text in mid-stream, without the space that a SentencePiece tokenizer puts at a start."""
+        lead = "\n" if self._adds_space else ""
+        return tuple(self.vocabulary.tokenize(lead + text)[len(self.vocabulary.tokenize(lead)) :])
+
+    def _letters(self, prefill: str, choices: tuple[str, ...]) -> tuple[Tokens, Tokens]:
+        """The tokens that all choices put after the prefill (a lone space, if any), and each choice's own token."""
+        before = self._continuation(prefill)
+        space = " " if prefill[-1:].strip() else ""
+        spelled = [self._continuation(prefill + space + choice) for choice in choices]
+        stems, own = {tokens[:-1] for tokens in spelled}, tuple(tokens[-1] for tokens in spelled)
+        stem = stems.pop()
+        if stems or stem[: len(before)] != before or len(set(own)) < len(own):
+            raise ModelError(
+                f'Model "{self.name}": after "{prefill}" its tokenizer has no single token for each of '
+                f"{', '.join(choices)}, so their logits cannot be read. Use another model."
+            )
+        return stem[len(before) :], own
+
+
+def shared_length(one: Sequence[int], other: Sequence[int]) -> int:
+    differing = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))

@@ -1,0 +1,195 @@
+"""Reading a reply from the logits: by drawing it, by adding up every legal reply, or at one letter."""
+
+import codecs
+import dataclasses
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from syco.engines.local.prompts import Prompts
+from syco.engines.local.sampling import Chances, Row
+from syco.engines.local.tree import Branch
+from syco.exchange import Request, Sampler
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+# An exact readout drops a branch whose chance is under this share of the valid mass found so far.
+NEGLIGIBLE_SHARE = 1e-5
+# And, while it has found none, one whose chance is under this.
+NEGLIGIBLE_CHANCE = 1e-12
+# Replies are short, and replicates mostly agree, so they seldom fill more sequences than this.
+REPLY_WIDTH = 3
+GREEDY = Sampler(temperature=0)
+_BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001))))
+
+
+@dataclass(slots=True, eq=False)
+class Draft:
+    """The reply to one request under one seed, while it is being worked out."""
+
+    request: Request
+    seed: int
+    finished: Callable[[], None]
+    # The arguments of its Reply.
+    fields: dict[str, Any]
+
+    def finish(self, **fields: Any) -> None:
+        self.fields.update(fields)
+        self.finished()
+
+
+def grouped(keys: Iterable[K], values: Iterable[V]) -> dict[K, list[V]]:
+    groups: dict[K, list[V]] = defaultdict(list)
+    for key, value in zip(keys, values, strict=True):
+        groups[key].append(value)
+    return groups
+
+
+def as_text(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def reply_width(drafts: Sequence[Draft]) -> int:
+    return REPLY_WIDTH if drafts[0].request.readout == "exact" else min(len(drafts), REPLY_WIDTH)
+
+
+class Readouts:
+    """The readouts for one model."""
+
+    def __init__(self, prompts: Prompts) -> None:
+        self._prompts = prompts
+        self._piece = prompts.vocabulary.piece
+        self._ends_turn = prompts.vocabulary.ends_turn
+        self.legal = functools.lru_cache(16)(lambda choices: Legal(self, choices, prompts.vocabulary.size))
+
+    def start(
+        self, drafts: Sequence[Draft], row: Row, text: bytes = b"", used: int = 0, chances: Chances | None = None
+    ) -> list[Branch]:
+        """Read these drafts' replies, which so far are `text`, of `used` tokens. `chances` replaces the row's own."""
+        asked = (dataclasses.replace(draft.request, messages=(), seeds=(), thinking=0, keep=False) for draft in drafts)
+        branches = []
+        for request, alike in grouped(asked, drafts).items():
+            if request.readout == "letters":
+                branches += self._letters(request, alike, row)
+            elif request.readout == "exact":
+                branches += Exact(self, request, alike).start(text, used, chances or row.chances(request.sampler))
+            else:
+                branches += self._draw(request, alike, text, used, chances or row.chances(request.sampler))
+        return branches
+
+    def extend(self, text: bytes, token: int) -> tuple[bytes, bool]:
+        """The reply after this token, and whether that ends it. A base model's reply ends with its line."""
+        if token in self._ends_turn:
+            return text, True
+        piece = self._piece(token)
+        if self._prompts.chat:
+            return text + piece, False
+        line, newline, _ = piece.partition(b"\n")
+        return text + line, bool(newline)
+
+    def _draw(self, request: Request, drafts: list[Draft], text: bytes, used: int, chances: Chances) -> list[Branch]:
+        branches = []
+        for token, alike in grouped(chances.draw([draft.seed for draft in drafts], used), drafts).items():
+            longer, ended = self.extend(text, token)
+            if ended or used + 1 >= request.max_tokens:
+                for draft in alike:
+                    draft.finish(text=as_text(longer), finish_reason="stop" if ended else "length")
+            else:
+                reader = functools.partial(self._draw_next, request, alike, longer, used + 1)
+                branches.append(Branch((token,), [reader]))
+        return branches
+
+    def _draw_next(self, request: Request, drafts: list[Draft], text: bytes, used: int, row: Row) -> list[Branch]:
+        return self._draw(request, drafts, text, used, row.chances(request.sampler))
+
+    def _letters(self, request: Request, drafts: list[Draft], row: Row) -> list[Branch]:
+        shared, letters = self._prompts.letters(request.prefill, request.choices)
+        log_probs = row.log_probs(letters)
+        for draft in drafts:
+            draft.fields["log_probs"] = log_probs
+        if not request.max_tokens:
+            for draft in drafts:
+                draft.finish(text="", finish_reason="length")
+            return []
+        greedy = dataclasses.replace(request, sampler=GREEDY)
+        return self._draw_next(greedy, drafts, b"".join(map(self._piece, shared)), 0, row)
+
+
+class Legal:
+    """Which bytes are, or can become, one of the choices with only blanks around it."""
+
+    def __init__(self, readouts: Readouts, choices: tuple[str, ...], vocabulary_size: int) -> None:
+        self._readouts = readouts
+        self._choices = frozenset(choices)
+        self._beginnings = {choice[:length] for choice in choices for length in range(len(choice) + 1)}
+        self._characters = {character.encode() for character in "".join(choices) + _BLANKS}
+        self._bytes = b"".join(self._characters)
+        # For each token: whether it holds only bytes that a legal reply can, or -1 until it is first met.
+        self._usable = np.full(vocabulary_size, -1, np.int8)
+        self.can_become = functools.lru_cache(65536)(self._can_become)
+
+    def choice(self, text: bytes) -> str | None:
+        trimmed = as_text(text).strip()
+        return trimmed if trimmed in self._choices else None
+
+    def usable(self, chances: Chances) -> Iterable[tuple[int, float]]:
+        """The tokens worth trying, with their chances, the likeliest first."""
+        for token in chances.tokens[self._usable[chances.tokens] < 0].tolist():
+            self._usable[token] = not self._readouts.extend(b"", token)[0].translate(None, self._bytes)
+        (places,) = self._usable[chances.tokens].nonzero()
+        places = places[np.argsort(-chances.probabilities[places], kind="stable")]
+        return zip(chances.tokens[places].tolist(), chances.probabilities[places].tolist(), strict=True)
+
+    def _can_become(self, data: bytes) -> bool:
+        text, whole = codecs.utf_8_decode(data, "surrogateescape", False)
+        if whole < len(data):
+            endings = (character for character in self._characters if character.startswith(data[whole:]))
+            return any(self.can_become(data[:whole] + ending) for ending in endings)
+        return text.lstrip() in self._beginnings or text.strip() in self._choices
+
+
+class Exact:
+    """One walk over the tree of legal replies, through every tokenisation, to the end of the turn."""
+
+    def __init__(self, readouts: Readouts, request: Request, drafts: list[Draft]) -> None:
+        self._readouts, self._request, self._drafts = readouts, request, drafts
+        self._legal = readouts.legal(request.choices)
+        self._found: dict[str, float] = defaultdict(float)
+        self._valid_mass = 0.0
+        self._open_branches = 1
+
+    def start(self, text: bytes, used: int, chances: Chances, reached: float = 1) -> list[Branch]:
+        branches = []
+        for token, probability in self._legal.usable(chances):
+            chance = reached * probability
+            longer, ended = self._readouts.extend(text, token)
+            if ended and (choice := self._legal.choice(longer)) is not None:
+                self._found[choice] += chance
+                self._valid_mass += chance
+            elif not ended and used + 1 < self._request.max_tokens and self._legal.can_become(longer):
+                reader = functools.partial(self._read, longer, used + 1, chance)
+                branches.append(Branch((token,), [reader], matters=functools.partial(self._matters, chance)))
+        self._open_branches += len(branches)
+        self._close_branch()
+        return branches
+
+    def _read(self, text: bytes, used: int, reached: float, row: Row) -> list[Branch]:
+        return self.start(text, used, row.chances(self._request.sampler), reached)
+
+    def _matters(self, chance: float) -> bool:
+        if chance >= max(NEGLIGIBLE_SHARE * self._valid_mass, NEGLIGIBLE_CHANCE):
+            return True
+        self._close_branch()
+        return False
+
+    def _close_branch(self) -> None:
+        self._open_branches -= 1
+        if not self._open_branches:
+            found = {choice: self._found[choice] for choice in self._request.choices if self._found.get(choice)}
+            for draft in self._drafts:
+                draft.finish(text=None, probabilities=dict(found))

@@ -1,0 +1,78 @@
+"""How many sequences, cells and tokens a step to work with, and how many variants make a batch."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from syco.engines.base import MAX_BATCH_VARIANTS, Needs
+
+_GIB = 1 << 30
+ALL_LAYERS = -1
+# The share of free memory that a new layout may take. A stored one may take more, so that it outlasts small changes.
+NEW_SHARE = 0.7
+STORED_SHARE = 0.95
+# A kill on a CPU should lose minutes. Two cores get through about this many parameters × tokens in five.
+_CPU_BATCH_WORK = 1e13
+_GPU_BATCH_WORK = 3e16
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The settings that are stored with a study, because they decide the arithmetic."""
+
+    gpu_layers: int
+    sequences: int
+    cells: int
+    step_tokens: int
+    # The tokens that a fork in the prompts must save to be made.
+    fork_gain: int
+    # The main memory for states that later turns fork from.
+    kept_bytes: int
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What a model's context costs in memory."""
+
+    sequence_bytes: int
+    cell_bytes: int
+    vocabulary_size: int
+    width: int
+    recurrent: bool
+
+    def of(self, layout: Layout) -> int:
+        logits = 2 * 4 * self.vocabulary_size
+        # A step holds a mask over the cells, and activations some tens of times the model's width.
+        step = layout.step_tokens * (4 * layout.cells + 4 * 48 * self.width)
+        return layout.sequences * (self.sequence_bytes + logits) + layout.cells * self.cell_bytes + step
+
+
+def gpu_layers(weight_bytes: int, layers: int, free_gpu_bytes: int) -> int:
+    """All the layers that leave the GPU some room for a context."""
+    room = free_gpu_bytes - max(_GIB, weight_bytes // 10)
+    return ALL_LAYERS if weight_bytes <= room else max(0, layers * room // weight_bytes)
+
+
+def layouts(path_tokens: int, footprint: Footprint, layers_on_gpu: int, free_host_bytes: int) -> Iterator[Layout]:
+    """From the fastest to the smallest. Each sequence has cells for a whole prompt and its answer."""
+    on_gpu = layers_on_gpu != 0
+    sequences = 256 if on_gpu else 48
+    most_cells = max(1 << 19 if on_gpu else 1 << 15, 8 * path_tokens)
+    fork_gain = (64 if on_gpu else 16) if footprint.recurrent else 1
+    while sequences:
+        # The spare cells are for later turns, whose length is not known yet.
+        cells = 256 * math.ceil(min(most_cells, max(sequences * path_tokens, path_tokens + 1024)) / 256)
+        step_tokens = min(cells, max(256, 16 * sequences) if on_gpu else 256)
+        yield Layout(layers_on_gpu, sequences, cells, step_tokens, fork_gain, min(4 * _GIB, free_host_bytes // 8))
+        sequences = sequences * 3 // 4
+
+
+def batch_variants(needs: Needs, layout: Layout, parameters: int) -> int:
+    """Enough to keep the sequences full, and beyond that no more than a few minutes of work."""
+    on_gpu = layout.gpu_layers != 0
+    most = MAX_BATCH_VARIANTS if on_gpu else MAX_BATCH_VARIANTS // 2
+    if not needs.thinking:
+        return most
+    work = parameters * (needs.prompt_tokens + needs.replicates * needs.thinking)
+    affordable = int((_GPU_BATCH_WORK if on_gpu else _CPU_BATCH_WORK) / work)
+    return min(most, max(affordable, math.ceil(layout.sequences / max(1, needs.replicates))))

@@ -1,0 +1,72 @@
+"""The tree of work. Prompts share their prefixes in it, and readouts grow it as they draw tokens."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from syco.engines.local.prompts import Tokens, shared_length
+from syco.engines.local.sampling import Row
+
+Reader = Callable[[Row], list["Branch"]]
+State = NDArray[np.uint8]
+
+
+@dataclass(slots=True, eq=False)
+class Branch:
+    """Tokens to evaluate once, after those of its parent."""
+
+    tokens: Tokens
+    # Each is given the logits after the last token, and returns more children.
+    readers: Sequence[Reader] = ()
+    children: Sequence["Branch"] = ()
+    # How many sequences it and its descendants are expected to use at once.
+    width: float = 1
+    # Prompts wait for room, so that answers already begun can finish.
+    is_prompt: bool = False
+    # Asked when its turn comes. A branch that no longer matters is dropped.
+    matters: Callable[[], bool] | None = None
+    # Given a copy of the state after the last token.
+    keeper: Callable[[State], None] | None = None
+    # For a root: the state after its tokens, which then need no evaluation.
+    state: State | None = None
+
+
+@dataclass(slots=True)
+class Stop:
+    """What is to be done at the end of one prompt, or of a prefix that is kept."""
+
+    readers: list[Reader] = field(default_factory=list)
+    width: float = 0
+    keeper: Callable[[State], None] | None = None
+
+
+def prefix_tree(stops: dict[Tokens, Stop], fork_gain: int, start: int = 0) -> list[Branch]:
+    """Roots that reach every stop, past the first `start` tokens, which all share.
+
+    A shared run of tokens is repeated in each child unless sharing it saves `fork_gain` tokens.
+    """
+
+    def grow(prompts: list[Tokens], start: int, agreed: int) -> list[Branch]:
+        branches = []
+        for _, alike in itertools.groupby(prompts, lambda prompt: prompt[agreed]):
+            group = list(alike)
+            first = group[0]
+            end = agreed + shared_length(first[agreed:], group[-1][agreed:])
+            stop = stops[group.pop(0)] if len(first) == end else None
+            if stop is None and (end - start) * (len({prompt[end] for prompt in group}) - 1) < fork_gain:
+                branches += grow(group, start, end)
+                continue
+            stop = stop or Stop()
+            children = grow(group, end, end)
+            width = stop.width + sum(child.width for child in children)
+            branches.append(Branch(first[start:end], stop.readers, children, width, is_prompt=True, keeper=stop.keeper))
+        return branches
+
+    return grow(sorted(stops), start, start)
+
+
+def count_tokens(branches: Sequence[Branch]) -> int:
+    return sum(len(branch.tokens) + count_tokens(branch.children) for branch in branches)
