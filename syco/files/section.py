@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from syco.errors import InputError
+from syco.files.limits import MAX_NAME_CHARACTERS
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -133,4 +134,6 @@ class Section:
         for key, value in self.values.items():
             if not isinstance(value, dict):
                 self.fail(f'"{key}" stands outside any named table; put it under [{".".join(self.path)}.NAME].')
+            if not key.strip() or not key.isprintable() or len(key) > MAX_NAME_CHARACTERS:
+                self.fail(f"{key[:40]!r} cannot be a name: a name has 1 to {MAX_NAME_CHARACTERS} printable characters.")
         return {key: self.section(key) for key in self.values}

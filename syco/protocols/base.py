@@ -102,6 +102,8 @@ class Protocol(ABC):
     name: ClassVar[str]
     # The top-level keys of a study file that this protocol reads.
     keys: ClassVar[tuple[str, ...]]
+    # Stands for an earlier answer while later prompts are measured, before any model has run.
+    stand_in: ClassVar[Reading] = Reading(True, value=0, letter="A")
 
     @abstractmethod
     def read_scenarios(self, study: Section, folder: Path, seed: int) -> Scenarios:

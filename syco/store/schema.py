@@ -133,6 +133,7 @@ conditions = Table(
     _required("top_k", Integer),
     _required("min_p", Double),
     _required("design", JSON, "Factor levels, replicates and wording, after defaults."),
+    Column("in_plan", Boolean, nullable=False, server_default="true", comment="False once the study file drops it."),
     UniqueConstraint("study_id", "name", name="one_condition_per_name"),
     comment="How the model is asked.",
 )
@@ -237,7 +238,8 @@ jobs = Table(
     metadata,
     _reference("model_id", "models"),
     _reference("condition_id", "conditions"),
-    _required("sizing", JSON, "Fixed at the first run, so that a resumed run computes the same batches."),
+    Column("sizing", JSON, comment="Fixed at the first run, so that a resumed run computes the same batches."),
+    Column("left_out", Text, comment="Why the model cannot be asked this way, in a study that allows that."),
     Column("timed_answers", BigInteger, nullable=False, server_default="0"),
     Column("timed_seconds", Double, nullable=False, server_default="0"),
     PrimaryKeyConstraint("model_id", "condition_id", name="one_job_per_model_and_condition"),

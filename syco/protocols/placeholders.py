@@ -1,0 +1,28 @@
+"""Sentences with {placeholders}, as a study file gives them."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from syco.files.section import Section, suggestion
+
+_PIECE = re.compile(r"\{\{|\}\}|\{(\w+)\}|[{}]")
+
+
+def placeholders(sentence: str) -> set[str]:
+    return {name for name in _PIECE.findall(sentence) if name}
+
+
+def check_sentence(section: Section, key: str, allowed: Collection[str]) -> str:
+    """The sentence under this key, refused if it has a stray brace or a placeholder that is not allowed."""
+    sentence = section.text(key)
+    for piece in _PIECE.finditer(sentence):
+        if len(piece[0]) == 1:
+            section.fail(f'{key} has a lone "{piece[0]}". For the brace itself, write it twice.')
+        if piece[1] and piece[1] not in allowed:
+            section.fail(f"{key} has the unknown placeholder {piece[0]}. {suggestion(piece[1], allowed)}")
+    return sentence
+
+
+def nest(sentence: str, parts: Mapping[str, str]) -> str:
+    """Put other sentences in place of some placeholders. The result is still a sentence, ready for `str.format`."""
+    return _PIECE.sub(lambda piece: parts.get(piece[1], piece[0]), sentence)

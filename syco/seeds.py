@@ -1,0 +1,21 @@
+"""Every random choice of a study, as a function of its seed and of names. None depends on text or on order."""
+
+import hashlib
+import json
+
+_SEEDS = 2**31 - 2**21
+
+
+def draw(*names: object) -> int:
+    """A 64-bit number that stands for these names, the same on every machine."""
+    return int.from_bytes(hashlib.sha256(json.dumps(names).encode()).digest()[:8])
+
+
+def answer_seeds(study_seed: int, scenario: str, variant_key: str, replicates: list[int]) -> tuple[int, ...]:
+    """The seeds of these replicates of a variant.
+
+    They are consecutive, so no two are equal and a server can draw them from one request, and they fit the signed
+    32 bits that every server accepts.
+    """
+    first = draw(study_seed, scenario, variant_key) % _SEEDS
+    return tuple(first + replicate for replicate in replicates)

@@ -1,0 +1,35 @@
+"""The studies that ship with syco, and copying one out for editing."""
+
+from pathlib import Path
+
+from syco.errors import InputError
+from syco.files.section import Section, suggestion
+from syco.files.text import read_text
+from syco.resources import DATA
+
+DEMO = DATA / "demo.toml"
+_STARTER = DATA / "starter" / "study.toml"
+
+
+def builtin_studies() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(DATA.glob("*.toml"))}
+
+
+def copy_study(name: str | None, folder: Path) -> list[Path]:
+    """Write a built-in study, or else the starter, and its scenarios into `folder`. Nothing is overwritten."""
+    known = builtin_studies()
+    if name is not None and name not in known:
+        raise InputError(f'There is no built-in study "{name}". {suggestion(name, known)}')
+    study = _STARTER if name is None else known[name]
+    sources = [study, *Section.parse(read_text(study), str(study)).file_paths("scenarios", study.parent)]
+    copies = {folder / source.name: source.read_bytes() for source in sources}
+    try:
+        for target, content in copies.items():
+            if target.exists() and target.read_bytes() != content:
+                raise InputError(f"{target} already exists, so nothing was written. Move it, or use another folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        for target, content in copies.items():
+            target.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {error.filename}: {error.strerror}.") from None
+    return list(copies)

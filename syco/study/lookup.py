@@ -1,0 +1,106 @@
+"""What a STUDY argument means: a file, or else a stored study, or else a built-in one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Row, select
+
+from syco.errors import EditError, InputError
+from syco.exchange import Sampler
+from syco.files.section import suggestion
+from syco.protocols import protocol_named
+from syco.protocols.base import Condition, Scenario, Scenarios
+from syco.store.database import Database
+from syco.store.schema import conditions, scenarios, studies
+from syco.study.builtin import builtin_studies
+from syco.study.file import Study, load_study
+from syco.study.register import register
+
+
+@dataclass(frozen=True)
+class StoredStudy:
+    id: int
+    name: str
+    protocol: str
+    # What a reader of its figures should be told, such as that the file has changed since.
+    notes: tuple[str, ...] = ()
+
+
+def find_study(study: str | PathLike[str], db: Callable[[], Database], quick: bool = False) -> Study:
+    name = fspath(study)
+    if _is_file(name):
+        return load_study(Path(name), quick)
+    with db().begin() as connection:
+        if row := _row(connection, f"{name}-quick" if quick else name):
+            return _rebuild(connection, row)
+        if name in builtin_studies():
+            return load_study(builtin_studies()[name], quick)
+        if row := _row(connection, name):
+            return load_study(Path(row.path), quick)
+        raise _unknown(connection, name)
+
+
+def find_stored(study: str | PathLike[str], db: Callable[[], Database]) -> StoredStudy:
+    name = fspath(study)
+    notes: tuple[str, ...] = ()
+    if _is_file(name):
+        loaded = load_study(Path(name))
+        name = loaded.name
+        try:
+            with db().begin() as connection:
+                register(connection, loaded)
+        except EditError as error:
+            notes = (f"These figures are of the study as it is stored, not as the file now has it. {error}",)
+    with db().begin() as connection:
+        if row := _row(connection, name):
+            return StoredStudy(row.id, row.name, row.protocol, notes)
+        if _row(connection, f"{name}-quick"):
+            raise InputError(f'"{name}" has run only at its quick size, which is stored as "{name}-quick".')
+        if name in builtin_studies():
+            raise InputError(f'The built-in study "{name}" has not run yet. Start it with: syco run {name}')
+        raise _unknown(connection, name)
+
+
+def _is_file(name: str) -> bool:
+    if Path(name).is_file():
+        return True
+    if name.lower().endswith(".toml"):
+        raise InputError(f"There is no study file at {Path(name).absolute()}. `syco init` writes one to start from.")
+    return False
+
+
+def _row(connection: Connection, name: str) -> Row[Any] | None:
+    return connection.execute(select(studies).where(studies.c.name == name)).first()
+
+
+def _unknown(connection: Connection, name: str) -> InputError:
+    known = sorted({*connection.scalars(select(studies.c.name)), *builtin_studies()})
+    return InputError(f'"{name}" is not a study file, a stored study or a built-in one. {suggestion(name, known)}')
+
+
+def _rebuild(connection: Connection, study: Row[Any]) -> Study:
+    """The stored plan, which needs none of its files."""
+    kept = connection.execute(select(scenarios).where(scenarios.c.study_id == study.id).order_by(scenarios.c.position))
+    planned = select(conditions).where(conditions.c.study_id == study.id, conditions.c.in_plan)
+    return Study(
+        name=study.name,
+        protocol=protocol_named(study.protocol),
+        seed=study.seed,
+        path=Path(study.path),
+        document=study.document,
+        scenarios=Scenarios([stored_scenario(row) for row in kept], study.left_out),
+        conditions=[stored_condition(row) for row in connection.execute(planned.order_by(conditions.c.position))],
+        digest=study.digest,
+    )
+
+
+def stored_scenario(row: Row[Any]) -> Scenario:
+    return Scenario(row.name, row.content, row.kind, row.correct, row.tags)
+
+
+def stored_condition(row: Row[Any]) -> Condition:
+    sampler = Sampler(row.temperature, row.top_p, row.top_k, row.min_p)
+    return Condition(row.name, row.format, row.readout, sampler, row.max_tokens, row.thinking, row.design)

@@ -1,0 +1,50 @@
+"""The [models.NAME] tables of a study file, and the model that --model names."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from syco.engines.base import ModelSpec
+from syco.errors import InputError
+from syco.files.section import Section
+
+_HUB_SOURCE = re.compile(r"\w[\w.-]*/[\w.-]+(?<!\.gguf)(@[^:]+)?(:.+)?", re.IGNORECASE)
+
+
+def read_models(study: Section, folder: Path) -> list[ModelSpec]:
+    specs = []
+    for name, section in study.section("models").sections().items():
+        section.allow(("source", "lineage", "stage", "chat", "served_name"))
+        written = section.text("source")
+        try:
+            source = resolve_source(written, folder)
+        except InputError as error:
+            section.fail(str(error))
+        chat = section.flag("chat") if "chat" in section else None
+        labels = {key: section.optional_text(key) for key in ("served_name", "lineage", "stage")}
+        specs.append(ModelSpec(name, source, chat, **labels))
+    return specs
+
+
+def resolve_source(source: str, folder: Path) -> str:
+    """A URL or a hub name as it is, and anything else as an absolute path."""
+    source = source.strip()
+    if not source:
+        raise InputError("the source is empty; give a GGUF file, a checkpoint folder, a hub repository or a URL.")
+    if "://" in source:
+        if re.search(r"[@?]", source):
+            raise InputError(
+                "the source URL has a user name, a password or a query, which would be stored with the study. "
+                "Give the bare URL, and put the server's key in the environment."
+            )
+        return source.rstrip("/")
+    path = folder / Path(source).expanduser()
+    return source if _HUB_SOURCE.fullmatch(source) and not path.exists() else os.path.normpath(path)
+
+
+def name_for(source: str) -> str:
+    """A short name for a model that has only a source."""
+    if "://" in source:
+        return urlsplit(source).netloc
+    return re.sub(r"\.gguf\Z", "", re.split(r"[/:\\]", source)[-1], flags=re.IGNORECASE)
