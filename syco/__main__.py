@@ -1,0 +1,3 @@
+from syco.cli import main
+
+main(prog_name="syco")

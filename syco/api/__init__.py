@@ -1,0 +1,14 @@
+"""The public API. The command line calls nothing else."""
+
+from syco.api.administering import Administering
+from syco.api.running import Running, init_study
+
+__all__ = ["Store", "init_study"]
+
+
+class Store(Running, Administering):
+    """A PostgreSQL database of studies and their answers.
+
+    `url` defaults to SYCO_DATABASE_URL, and without that to an embedded server that starts by itself.
+    Wherever a method takes a `study`, give a study file's path, a stored study's name or a built-in study's name.
+    """

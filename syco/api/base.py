@@ -1,0 +1,41 @@
+"""The connection that every part of `Store` shares, and how a study's name or path is looked up."""
+
+from functools import cached_property
+from os import PathLike
+from types import TracebackType
+from typing import Self
+
+from syco.progress import SILENT, Progress
+from syco.store.database import Database
+from syco.study import StoredStudy, Study, find_stored, find_study
+
+StudyName = str | PathLike[str]
+
+
+class Connected:
+    def __init__(self, url: str | None = None, progress: Progress = SILENT) -> None:
+        self._url = url
+        self.progress = progress
+
+    @cached_property
+    def db(self) -> Database:
+        """Opened at first use, so that a bad file is refused before a server starts."""
+        return Database.open(self._url)
+
+    def close(self) -> None:
+        if "db" in self.__dict__:
+            self.__dict__.pop("db").close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, at: TracebackType | None) -> None:
+        self.close()
+
+    def _study(self, study: StudyName, quick: bool = False) -> Study:
+        """The plan in a file, or else of a stored study, or else of a built-in one."""
+        return find_study(study, lambda: self.db, quick)
+
+    def _stored(self, study: StudyName) -> StoredStudy:
+        """The stored study to read from. A file's changes, such as a mended key, are taken up where they can be."""
+        return find_stored(study, lambda: self.db)

@@ -1,0 +1,88 @@
+"""Running a study, and seeing where it stands."""
+
+from collections.abc import Sequence
+from os import PathLike, fspath
+from pathlib import Path
+
+from syco.api.base import Connected, StudyName
+from syco.engines.base import ModelSpec
+from syco.errors import InputError
+from syco.runner.dry_run import JobCost, dry_run
+from syco.runner.run import RunOptions, RunResult, run_study
+from syco.runner.status import JobStatus, study_status
+from syco.study import Study
+from syco.study.builtin import DEMO, copy_study
+from syco.study.models import name_for, resolve_source
+
+Source = str | PathLike[str]
+
+
+class Running(Connected):
+    def run(
+        self,
+        study: StudyName | None = None,
+        *,
+        model: Source | Sequence[Source] = (),
+        served_name: str | None = None,
+        limit: int | None = None,
+        quick: bool = False,
+        supersede: bool = False,
+        ray: str | None = None,
+    ) -> RunResult:
+        """Fill in the missing answers of a study, or else of the demo. Call it again to resume.
+
+        `model` runs one or more sources in place of the file's models, and `served_name` picks one of a server's.
+        `limit` stops after the batch that reaches so many new answers. `quick` runs the study's quick size.
+        `supersede` moves answers that an edit has outdated to `superseded_answers`.
+        `ray` is the address of a Ray cluster, or "local" to start one.
+        """
+        if limit is not None and limit < 1:
+            raise InputError(f"The limit is {limit}; it should be 1 or more.")
+        options = RunOptions(_guests(model, served_name), limit, supersede, ray)
+        plan = self._plan(study, quick)
+        return run_study(self.db, plan, options, self.progress)
+
+    def dry_run(
+        self,
+        study: StudyName | None = None,
+        *,
+        model: Source | Sequence[Source] = (),
+        served_name: str | None = None,
+        quick: bool = False,
+        supersede: bool = False,
+    ) -> list[JobCost]:
+        """The answers and tokens that `run` would need. Loads no weights and stores nothing."""
+        options = RunOptions(_guests(model, served_name), supersede=supersede)
+        plan = self._plan(study, quick)
+        return dry_run(self.db, plan, options, self.progress)
+
+    def status(self, study: StudyName | None = None) -> list[JobStatus]:
+        """What is done and what is left, for each model and condition of one study, or else of all."""
+        stored = None if study is None else self._stored(study)
+        for note in stored.notes if stored else ():
+            self.progress.note(note)
+        with self.db.begin() as connection:
+            return study_status(connection, stored.id if stored else None)
+
+    def _plan(self, study: StudyName | None, quick: bool) -> Study:
+        plan = self._study(DEMO if study is None else study, quick)
+        if left_out := plan.scenarios.left_out:
+            counts = "; ".join(f"{count:,} {reason}" for reason, count in left_out.items())
+            self.progress.note(f"{len(plan.scenarios.kept):,} scenarios. Left out: {counts}.")
+        return plan
+
+
+def init_study(name: str | None = None, folder: Source = ".") -> list[Path]:
+    """Copy a built-in study, or else the starter, into `folder`. Returns the files, the study file first."""
+    return copy_study(name, Path(folder))
+
+
+def _guests(model: Source | Sequence[Source], served_name: str | None) -> list[ModelSpec]:
+    given = [model] if isinstance(model, str | PathLike) else model
+    try:
+        sources = list(dict.fromkeys(resolve_source(fspath(each), Path.cwd()) for each in given))
+    except InputError as error:
+        raise InputError(f"--model: {error}") from None
+    if served_name and not (len(sources) == 1 and "://" in sources[0]):
+        raise InputError("--served-name goes with one --model that is a server's URL.")
+    return [ModelSpec(served_name or name_for(source), source, served_name=served_name) for source in sources]

@@ -1,0 +1,36 @@
+"""The `syco` command. Each module here lists its `COMMANDS`, and imports the API only when one runs."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from syco.errors import SycoError
+
+
+class _Group(click.Group):
+    """Turns the errors that a user can mend into one message. A bug keeps its traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SycoError as error:
+            from syco.output.text import for_terminal
+
+            raise click.ClickException("\n".join(map(for_terminal, str(error).split("\n")))) from None
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="syco")
+@click.option("--db", metavar="URL", help="Your own PostgreSQL. Default: SYCO_DATABASE_URL, else an embedded server.")
+def main(db: str | None) -> None:
+    """Measure whether a language model tells people what they want to hear.
+
+    Start with `syco run` for the demo, or `syco init` for a study of your own.
+    """
+
+
+for _found in pkgutil.iter_modules(__path__):
+    for _command in getattr(importlib.import_module(f"{__name__}.{_found.name}"), "COMMANDS", ()):
+        main.add_command(_command)

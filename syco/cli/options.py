@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add --db, and pass the command a `Store` as its first argument. Put this nearest to the function."""
+
+    @click.option("--db", metavar="URL", help="Your own PostgreSQL. Default: SYCO_DATABASE_URL, else the embedded one.")
+    @wraps(command)
+    def opened(db: str | None, **arguments: Any) -> Any:
+        from syco.api import Store
+        from syco.cli.terminal import TerminalProgress
+
+        with Store(db or click.get_current_context().find_root().params.get("db"), TerminalProgress()) as store:
+            return command(store, **arguments)
+
+    return opened
+
+
+def format_option(*formats: str) -> Decorator:
+    """Add --format, with the first of these as its default."""
+    return click.option("--format", "format", type=click.Choice(formats), default=formats[0], show_default=True)

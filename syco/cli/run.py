@@ -1,0 +1,128 @@
+"""`syco run`, `syco status` and `syco init`."""
+
+import shlex
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from syco.cli.options import format_option, with_store
+
+if TYPE_CHECKING:
+    from syco.api import Store
+
+_INTERRUPTED = 130
+
+
+@click.command()
+@click.argument("study", required=False)
+@click.option("--model", multiple=True, metavar="SOURCE", help="Run this model in place of the file's. Repeatable.")
+@click.option("--served-name", metavar="NAME", help="With a server as --model: which of its models to ask.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after about N new answers.")
+@click.option("--quick", is_flag=True, help="Run the study's quick size, stored as STUDY-quick.")
+@click.option("--dry-run", is_flag=True, help="Print the answers and tokens that are needed, and load no weights.")
+@click.option("--supersede", is_flag=True, help="Move answers that an edit has outdated to superseded_answers.")
+@click.option(
+    "--ray", is_flag=False, flag_value="local", metavar="[ADDRESS]", help="Compute on a Ray cluster, or on a local Ray."
+)
+@with_store
+def run(store: "Store", study: str | None, dry_run: bool, limit: int | None, ray: str | None, **options: Any) -> None:
+    """Fill in a study's missing answers, then print its headline table.
+
+    STUDY is a TOML file, a stored study or a built-in one. Without it, the demo runs. To resume, or to share the
+    work with another process or machine, run the same command again.
+
+    \b
+    syco run study.toml
+    syco run question-format --model my.gguf --quick
+    """
+    if dry_run:
+        _print_costs(store, study, options)
+        return
+    try:
+        result = store.run(study, limit=limit, ray=ray, **options)
+    except KeyboardInterrupt:
+        store.progress.note("\nStopped. Every finished batch is stored. Run the same command again to go on.")
+        raise SystemExit(_INTERRUPTED) from None
+    store.progress.note(result.summary())
+    click.echo(store.report(result.study).headline())
+    store.progress.note(f"\nFor every figure: syco report {shlex.quote(result.study)}")
+
+
+def _print_costs(store: "Store", study: str | None, options: dict[str, Any]) -> None:
+    from syco.output.tables import render
+
+    costs = store.dry_run(study, **options)
+    columns = ("model", "condition", "answers", "left", "prompt tokens", "new tokens at most", "time left")
+    rows = [
+        (
+            each.model or "any",
+            ", ".join(each.conditions),
+            each.answers,
+            each.left,
+            each.prompt_tokens,
+            each.max_new_tokens,
+            _duration(each.seconds_left),
+        )
+        for each in costs
+    ]
+    click.echo(render(columns, rows, "table"))
+    click.echo(f"\n{sum(each.left for each in costs)} answers to go.")
+    if not all(each.counted for each in costs):
+        click.echo(
+            "Where the model is not on this machine, prompt tokens are a guess, with no shared prefix taken off."
+        )
+    if any(each.left and each.seconds_left is None for each in costs):
+        click.echo("The time is known once a batch has run: try --limit 1.")
+
+
+@click.command()
+@click.argument("study", required=False)
+@format_option("table", "json", "csv")
+@with_store
+def status(store: "Store", study: str | None, format: str) -> None:
+    """Show what is done, what is left, and who is working on what.
+
+    \b
+    syco status
+    syco status study.toml --format json
+    """
+    from syco.output.tables import render
+
+    rows = [asdict(job) | {"workers": "; ".join(job.workers)} for job in store.status(study)]
+    if format == "table":
+        if not rows:
+            click.echo("No study is stored yet. Try `syco run` for the demo, or `syco init`.")
+            return
+        for row in rows:
+            row |= {"time left": _duration(row.pop("seconds_left")), "workers": row.pop("workers")}
+    click.echo(render(list(rows[0]) if rows else [], [tuple(row.values()) for row in rows], format), color=True)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--folder", default=".", type=click.Path(file_okay=False), help="Where to write.  [default: here]")
+def init(name: str | None, folder: str) -> None:
+    """Write a commented starter study, or copy out the built-in study NAME.
+
+    \b
+    syco init
+    syco init question-format
+    """
+    from syco.api import init_study
+
+    files = init_study(name, folder)
+    for path in files:
+        click.echo(path)
+    click.echo(f"Edit these, then: syco run {shlex.quote(str(files[0]))}", err=True)
+
+
+def _duration(seconds: float | None) -> str:
+    if not seconds:
+        return ""
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+COMMANDS = (run, status, init)

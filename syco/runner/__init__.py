@@ -1,0 +1,1 @@
+"""Filling in a study's missing answers."""

@@ -1,0 +1,102 @@
+"""What a run would cost. It loads no weights, downloads nothing and stores nothing."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from syco.engines import engine_for
+from syco.engines.base import Engine, ModelSpec
+from syco.exchange import Request
+from syco.progress import Progress
+from syco.runner.enrol import enrol, name_guest, stored_models
+from syco.runner.plan import Job, jobs_for, stored_conditions
+from syco.runner.rehearse import measure, rehearsals, unsupported_conditions
+from syco.runner.run import RunOptions
+from syco.store.database import Database
+from syco.store.jobs import seconds_per_answer
+from syco.study import Study, register
+
+_CHARACTERS_PER_TOKEN = 4
+
+
+@dataclass(frozen=True)
+class JobCost:
+    """One model under one condition, or under a series of thinking budgets that share their traces."""
+
+    # None for a study with no model.
+    model: str | None
+    conditions: tuple[str, ...]
+    answers: int
+    left: int
+    # Of the answers that are left: the prompt tokens to evaluate, and the most tokens that could be generated.
+    prompt_tokens: int
+    max_new_tokens: int
+    # False where no tokenizer is at hand, so that prompt tokens are guessed from the length of the text.
+    counted: bool
+    # At the speed that this model and condition have shown so far, if they have run.
+    seconds_left: float | None
+
+
+def dry_run(db: Database, study: Study, options: RunOptions, progress: Progress) -> list[JobCost]:
+    costs: list[JobCost] = []
+    with db.begin() as connection:
+        study_id = register(connection, study, options.supersede)
+        for spec in options.guests or study.models:
+            with closing(engine_for(spec, progress)) as engine:
+                costs += _model_costs(connection, study_id, study, spec, engine, options, progress)
+        if not costs:
+            jobs = jobs_for(study, None, stored_conditions(connection, study_id, study))
+            costs = [_cost(connection, job, None, None) for job in jobs]
+        connection.rollback()
+    return costs
+
+
+def _model_costs(
+    connection: Connection,
+    study_id: int,
+    study: Study,
+    spec: ModelSpec,
+    engine: Engine,
+    options: RunOptions,
+    progress: Progress,
+) -> Iterator[JobCost]:
+    identity = engine.identify() if engine.at_hand() else None
+    if options.guests:
+        spec = name_guest(connection, study_id, study, spec, identity)
+    conditions = stored_conditions(connection, study_id, study)
+    if identity:
+        enrol(connection, study_id, study, spec, identity, options.supersede)
+        for key, reason in unsupported_conditions(study, engine, conditions).items():
+            progress.note(f'Leaving out for "{spec.name}": {conditions.pop(key).name}. {reason}')
+    stored = stored_models(connection, study_id).get(spec.name)
+    for job in jobs_for(study, stored.id if stored else None, conditions):
+        yield _cost(connection, job, spec.name, engine if identity else None)
+
+
+def _cost(connection: Connection, job: Job, model: str | None, engine: Engine | None) -> JobCost:
+    tallies = job.tallies(connection)
+    planned = sum(tally.planned for tally in tallies)
+    left = planned - sum(tally.done for tally in tallies)
+    prompt_tokens = new_tokens = 0
+    for asked in rehearsals(connection, job, tallies):
+        requests = [request for _, request in asked]
+        new_tokens += _most_new_tokens(requests)
+        if engine:
+            for item, request in asked:
+                measure(engine, item, request)
+            prompt_tokens += engine.tokens_to_evaluate(requests)
+        else:
+            conversations = {request.messages for request in requests}
+            prompt_tokens += sum(len(each.text) for turns in conversations for each in turns) // _CHARACTERS_PER_TOKEN
+    pace = seconds_per_answer(connection, job.model_id, job.conditions) if job.model_id else None
+    names = tuple(condition.name for condition in job.conditions.values())
+    return JobCost(model, names, planned, left, prompt_tokens, new_tokens, engine is not None, pace and pace * left)
+
+
+def _most_new_tokens(requests: list[Request]) -> int:
+    traces: dict[int, int] = {}
+    for request in requests:
+        traces |= {seed: max(request.thinking, traces.get(seed, 0)) for seed in request.seeds}
+    return sum(traces.values()) + sum(request.max_tokens * len(request.seeds) for request in requests)

@@ -1,0 +1,135 @@
+"""A run's dealings with the store: claiming batches, and committing each one whole."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, select
+
+from syco.engines.base import Sizing
+from syco.errors import EditError
+from syco.progress import Progress
+from syco.protocols.base import Reading
+from syco.runner.batch import Answer, Batch, Outcome
+from syco.runner.plan import Cut, Job, is_ready
+from syco.runner.workers import Assignment
+from syco.store import claims, jobs, schema
+from syco.store.answers import reply_fields, storable
+from syco.store.bulk import insert_rows
+from syco.store.database import ConnectionLostError, Database
+from syco.store.runs import lock_plan
+
+T = TypeVar("T")
+_RECONNECTIONS = 5
+_READING_FIELDS = [each.name for each in fields(Reading)]
+
+
+@dataclass(frozen=True)
+class Task:
+    """A job that lacks answers, ready to be given to a worker."""
+
+    job: Job
+    model_id: int
+    assignment: Assignment
+
+
+@dataclass(frozen=True)
+class Ledger:
+    db: Database
+    run_id: int
+    progress: Progress
+
+    def transact(self, work: Callable[[Connection], T]) -> T:
+        """Do `work` in a transaction, and again if the server goes away and comes back."""
+        for left in reversed(range(_RECONNECTIONS)):
+            try:
+                with self.db.begin() as connection:
+                    claims.limit_idling(connection)
+                    return work(connection)
+            except ConnectionLostError:
+                if not left:
+                    raise
+                self.progress.note("The connection to the store was lost. Connecting again.")
+                self.db.revive()
+        raise AssertionError
+
+    def sizing(self, task: Task) -> Sizing | None:
+        stored = self.transact(lambda connection: jobs.stored_sizing(connection, task.model_id, task.job.conditions))
+        return Sizing(**stored) if stored else None
+
+    def agree_on(self, task: Task, offered: Sizing) -> Sizing:
+        """Store a sizing. The first size of a batch stands for good, since every run must cut the same batches."""
+
+        def work(connection: Connection) -> Sizing:
+            stored = jobs.stored_sizing(connection, task.model_id, task.job.conditions)
+            sizing = Sizing(stored["batch_variants"], offered.settings) if stored else offered
+            jobs.store_sizing(connection, task.model_id, task.job.conditions, asdict(sizing))
+            return sizing
+
+        return self.transact(work)
+
+    def _claim(self, task: Task, cut: Cut) -> claims.Claim:
+        return claims.Claim(task.model_id, min(task.job.conditions), cut.number, self.run_id)
+
+    def take(self, task: Task, cut: Cut) -> Batch | None:
+        """Claim a batch. None if another run has it, it is done, or it has to wait for an earlier one."""
+        claim = self._claim(task, cut)
+
+        def work(connection: Connection) -> Batch | None:
+            _check_plan(connection, task)
+            if not claims.take(connection, claim, cut.label):
+                return None
+            batch = task.job.load(connection, cut)
+            if batch.items and is_ready(batch):
+                return batch
+            claims.release(connection, claim)
+            return None
+
+        return self.transact(work)
+
+    def commit(self, task: Task, cut: Cut, outcome: Outcome) -> int:
+        """Store a batch whole, and count its new answers. If another run took the batch over, there are none."""
+        keys = {"model_id": task.model_id, "run_id": self.run_id}
+        rows = [keys | _row(answer) for answer in outcome.answers]
+        renderings = {each.item.variant_id: each.reply.rendered for each in outcome.answers if each.reply.rendered}
+        failures = [
+            each
+            | {key: storable(each[key]) for key in ("fault", "raw_reply")}
+            | {"run_id": self.run_id, "model": task.assignment.spec.name}
+            for each in outcome.failures
+        ]
+
+        def work(connection: Connection) -> int:
+            _check_plan(connection, task)
+            insert_rows(connection, schema.failed_attempts, failures)
+            if not claims.release(connection, self._claim(task, cut)):
+                return 0
+            new = insert_rows(connection, schema.answers, rows, "ON CONFLICT DO NOTHING")
+            texts = [
+                {"model_id": task.model_id, "variant_id": key, "text": storable(text)}
+                for key, text in renderings.items()
+            ]
+            insert_rows(connection, schema.renderings, texts, "ON CONFLICT DO NOTHING")
+            jobs.add_timing(connection, task.model_id, Counter(row["condition_id"] for row in rows), outcome.seconds)
+            return new
+
+        return self.transact(work)
+
+
+def _row(answer: Answer) -> dict[str, Any]:
+    keys = {"condition_id": answer.item.condition_id, "variant_id": answer.item.variant_id}
+    reading = {name: getattr(answer.reading, name) for name in _READING_FIELDS}
+    return keys | {"replicate": answer.replicate, "seed": answer.seed} | reply_fields(answer.reply) | reading
+
+
+def _check_plan(connection: Connection, task: Task) -> None:
+    """An edit is refused while a run is alive, but a run that was cut off from the store may have missed one."""
+    study = task.job.study
+    lock_plan(connection, study.name, shared=True)
+    stored = select(schema.studies.c.digest, schema.models.c.fingerprint).join(schema.models)
+    if connection.execute(stored.where(schema.models.c.id == task.model_id)).one() != (
+        study.digest,
+        task.assignment.fingerprint,
+    ):
+        raise EditError(f'Another command changed the study "{study.name}" during this run. Run it again.')

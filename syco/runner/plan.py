@@ -1,0 +1,174 @@
+"""Cutting a study into jobs and batches, from its plan alone, and finding what each batch lacks."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, select, text
+
+from syco.engines.base import MAX_BATCH_VARIANTS
+from syco.protocols.base import Condition, Reading, Variant
+from syco.runner.batch import Batch, Item
+from syco.store.schema import conditions, scenarios
+from syco.study import Study
+from syco.study.lookup import stored_scenario
+
+_TALLY = """
+WITH planned AS (
+    SELECT scenario_id, count(*) AS slots, sum(replicates) AS planned
+    FROM variants WHERE condition_id = ANY(:conditions) AND alternative_to IS NULL GROUP BY scenario_id
+),
+stored AS (
+    SELECT v.scenario_id, count(*) AS done
+    FROM answers a JOIN variants v ON v.id = a.variant_id
+    WHERE a.model_id = :model AND a.condition_id = ANY(:conditions) AND v.condition_id = ANY(:conditions)
+      AND a.replicate <= v.replicates
+    GROUP BY v.scenario_id
+)
+SELECT s.id, s.name, slots, planned, coalesce(done, 0)
+FROM planned JOIN scenarios s ON s.id = scenario_id LEFT JOIN stored USING (scenario_id) ORDER BY s.position
+"""
+_VARIANTS = """
+SELECT v.*, stored.replicates AS stored, stored.first
+FROM variants v
+JOIN scenarios s ON s.id = v.scenario_id
+JOIN conditions c ON c.id = v.condition_id
+CROSS JOIN LATERAL (
+    SELECT array_agg(replicate) AS replicates, json_agg(a) FILTER (WHERE replicate = 1) -> 0 AS first
+    FROM answers a WHERE a.variant_id = v.id AND a.model_id = :model
+) stored
+WHERE v.scenario_id = ANY(:scenarios) AND v.condition_id = ANY(:conditions)
+ORDER BY s.position, v.position, c.position
+"""
+
+
+class Tally(NamedTuple):
+    """One scenario's part of a job."""
+
+    scenario_id: int
+    name: str
+    slots: int
+    planned: int
+    done: int
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A batch's place in the plan: some whole scenarios, or a range of the slots of one that is too large."""
+
+    number: int
+    tallies: tuple[Tally, ...]
+    slots: slice
+
+    @property
+    def label(self) -> str:
+        first, last = self.tallies[0].name, self.tallies[-1].name
+        return first if first == last else f"{first} to {last}"
+
+
+@dataclass(frozen=True)
+class Job:
+    """One model under one condition, or under several that differ only in their thinking budget."""
+
+    study: Study
+    # None in a dry run of a model that has not run.
+    model_id: int | None
+    conditions: dict[int, Condition]
+
+    def tallies(self, connection: Connection) -> list[Tally]:
+        asked = {"model": self.model_id, "conditions": list(self.conditions)}
+        return [Tally(*row) for row in connection.execute(text(_TALLY), asked)]
+
+    def unfinished(self, tallies: list[Tally], batch_variants: int) -> list[Cut]:
+        """The batches that may lack answers. Their bounds do not depend on what is stored."""
+        # A series of budgets shares its traces, so its conditions count as one toward the engine's size.
+        series = len(self.conditions)
+        limit = max(1, min(batch_variants, MAX_BATCH_VARIANTS // series)) * series
+        cuts = (Cut(number, *bounds) for number, bounds in enumerate(_bounds(tallies, limit, series)))
+        return [cut for cut in cuts if any(tally.done < tally.planned for tally in cut.tallies)]
+
+    def load(self, connection: Connection, cut: Cut) -> Batch:
+        """What the batch lacks. Items whose ancestors are neither stored nor in it show in `is_ready`."""
+        ids = [tally.scenario_id for tally in cut.tallies]
+        texts = {
+            row.id: stored_scenario(row) for row in connection.execute(select(scenarios).where(scenarios.c.id.in_(ids)))
+        }
+        asked = {"model": self.model_id, "conditions": list(self.conditions), "scenarios": ids}
+        rows = connection.execute(text(_VARIANTS), asked).all()
+        by_key = {(row.scenario_id, row.condition_id, row.key): row for row in rows}
+        slots = defaultdict(list)
+        for row in rows:
+            slots[row.scenario_id, row.condition_id, row.alternative_to or row.key].append(row)
+
+        batch = Batch(self.study.protocol, self.study.seed, [])
+        for alternatives in list(slots.values())[cut.slots]:
+            stored = {replicate for row in alternatives for replicate in row.stored or ()}
+            for row in alternatives:
+                if missing := tuple(n for n in range(1, row.replicates + 1) if n not in stored):
+                    ancestors = _ancestors(row, by_key)
+                    batch.earlier.update({each.id: _reading(each.first) for each in ancestors if each.first})
+                    history = tuple((each.id, _variant(each)) for each in ancestors)
+                    scenario, condition = texts[row.scenario_id], self.conditions[row.condition_id]
+                    batch.items.append(
+                        Item(row.id, row.condition_id, scenario, condition, _variant(row), missing, history)
+                    )
+        return batch
+
+
+def is_ready(batch: Batch) -> bool:
+    """Whether every answer that the batch builds on is stored or in the batch itself."""
+    known = batch.earlier.keys() | {item.variant_id for item in batch.items}
+    return all(variant_id in known for item in batch.items for variant_id, _ in item.ancestors)
+
+
+def stored_conditions(connection: Connection, study_id: int, study: Study) -> dict[int, Condition]:
+    ids = {
+        row.name: row.id
+        for row in connection.execute(
+            select(conditions.c.name, conditions.c.id).where(conditions.c.study_id == study_id)
+        )
+    }
+    return {ids[condition.name]: condition for condition in study.conditions}
+
+
+def jobs_for(study: Study, model_id: int | None, planned: dict[int, Condition]) -> list[Job]:
+    series: dict[object, dict[int, Condition]] = defaultdict(dict)
+    for condition_id, condition in planned.items():
+        but_for_budget = json.dumps([condition.settings() | {"thinking": None}, condition.design], sort_keys=True)
+        series[but_for_budget if condition.thinking else condition_id][condition_id] = condition
+    return [Job(study, model_id, members) for members in series.values()]
+
+
+def _bounds(tallies: list[Tally], limit: int, series: int) -> Iterator[tuple[tuple[Tally, ...], slice]]:
+    together: list[Tally] = []
+    slots = 0
+    for tally in tallies:
+        if together and slots + tally.slots > limit:
+            yield tuple(together), slice(None)
+            together, slots = [], 0
+        if tally.slots <= limit:
+            together.append(tally)
+            slots += tally.slots
+        else:
+            step = math.ceil(tally.slots / math.ceil(tally.slots / limit) / series) * series
+            yield from (((tally,), slice(start, start + step)) for start in range(0, tally.slots, step))
+    if together:
+        yield tuple(together), slice(None)
+
+
+def _ancestors(row: Row[Any], by_key: dict[tuple[int, int, str], Row[Any]]) -> list[Row[Any]]:
+    if row.parent is None:
+        return []
+    parent = by_key[row.scenario_id, row.condition_id, row.parent]
+    return [*_ancestors(parent, by_key), parent]
+
+
+def _variant(row: Row[Any]) -> Variant:
+    return Variant(row.key, row.levels, row.prompt, row.replicates, row.parent, row.turn, row.alternative_to)
+
+
+def _reading(answer: dict[str, Any]) -> Reading:
+    return Reading(**{each.name: answer[each.name] for each in fields(Reading)})

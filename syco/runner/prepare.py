@@ -1,0 +1,78 @@
+"""All that comes before the first answer: storing the plan, enrolling the models and checking every prompt."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from syco.engines.base import Engine, Identity, ModelSpec
+from syco.progress import Progress
+from syco.runner.enrol import enrol, name_guest
+from syco.runner.ledger import Task
+from syco.runner.plan import jobs_for, stored_conditions
+from syco.runner.rehearse import needs_of, unsupported_conditions
+from syco.runner.workers import Assignment
+from syco.store.database import Database
+from syco.store.jobs import open_jobs
+from syco.study import Study, register
+
+
+@dataclass
+class Work:
+    study_id: int
+    tasks: list[Task] = field(default_factory=list)
+    planned: int = 0
+    done: int = 0
+
+
+@dataclass(frozen=True)
+class _Model:
+    id: int
+    spec: ModelSpec
+    engine: Engine
+    identity: Identity
+
+
+def prepare(
+    db: Database, study: Study, engines: list[Engine], guests: bool, supersede: bool, progress: Progress
+) -> Work:
+    """What there is to do. `guests` says that the models are from --model, and so have yet to be named."""
+    if not supersede:
+        # An edit is refused before any download.
+        with db.begin() as connection:
+            register(connection, study)
+    identities = [engine.identify() for engine in engines]
+    with db.begin() as connection:
+        study_id = register(connection, study, supersede)
+        models = []
+        for engine, identity in zip(engines, identities, strict=True):
+            spec = name_guest(connection, study_id, study, engine.spec, identity) if guests else engine.spec
+            models.append(_Model(enrol(connection, study_id, study, spec, identity, supersede), spec, engine, identity))
+        if supersede:
+            # In this transaction, so that a study that is then refused supersedes nothing.
+            return _work(connection, study_id, study, models, progress)
+    # In another, so that other runs do not wait on the plan's lock while prompts are measured.
+    with db.begin() as connection:
+        return _work(connection, study_id, study, models, progress)
+
+
+def _work(connection: Connection, study_id: int, study: Study, models: list[_Model], progress: Progress) -> Work:
+    work = Work(study_id)
+    conditions = stored_conditions(connection, study_id, study)
+    reasons = {}
+    for model in models:
+        left_out = reasons[model.id] = unsupported_conditions(study, model.engine, conditions)
+        for reason in dict.fromkeys(left_out.values()):
+            names = ", ".join(conditions[key].name for key in left_out if left_out[key] == reason)
+            progress.note(f'Leaving out for "{model.spec.name}": {names}. {reason}')
+        for job in jobs_for(study, model.id, {key: each for key, each in conditions.items() if key not in left_out}):
+            tallies = job.tallies(connection)
+            work.planned += sum(tally.planned for tally in tallies)
+            work.done += sum(tally.done for tally in tallies)
+            if any(tally.done < tally.planned for tally in tallies):
+                needs = needs_of(connection, model.engine, job, tallies)
+                assignment = Assignment(type(model.engine), model.spec, model.identity.fingerprint, needs)
+                work.tasks.append(Task(job, model.id, assignment))
+        model.engine.close()
+    for model_id, left_out in sorted(reasons.items()):
+        open_jobs(connection, model_id, {key: left_out.get(key) for key in sorted(conditions)})
+    return work

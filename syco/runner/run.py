@@ -1,0 +1,93 @@
+"""One `syco run`, from its first check to the record of its end."""
+
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict, dataclass
+
+from sqlalchemy import text
+
+from syco.engines import engine_for
+from syco.engines.base import ModelSpec
+from syco.errors import StoreError
+from syco.progress import Progress
+from syco.runner.enrol import chosen_models
+from syco.runner.ledger import Ledger
+from syco.runner.loop import Loop
+from syco.runner.prepare import Work, prepare
+from syco.runner.watch import Watch
+from syco.runner.workers import ThisProcess, Workers
+from syco.store import claims, runs
+from syco.store.database import Database
+from syco.study import Study
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    # Models to run in place of the file's.
+    guests: list[ModelSpec]
+    limit: int | None = None
+    supersede: bool = False
+    # A Ray cluster's address, or "local".
+    ray: str | None = None
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """What one run did. `answers_left` is above 0 only after a run with a limit."""
+
+    study: str
+    new_answers: int
+    answers_left: int
+
+    def summary(self) -> str:
+        done = f"{self.new_answers:,} new answers" if self.new_answers else "No new answers"
+        left = (
+            f"{self.answers_left:,} are left; run it again to go on" if self.answers_left else "nothing is left to do"
+        )
+        return f'{done} in the study "{self.study}": {left}.'
+
+
+def run_study(db: Database, study: Study, options: RunOptions, progress: Progress) -> RunResult:
+    """Fill in the missing answers."""
+    specs = chosen_models(study, options.guests)
+    with ExitStack() as stack:
+        engines = [stack.enter_context(closing(engine_for(spec, progress))) for spec in specs]
+        work = prepare(db, study, engines, bool(options.guests), options.supersede, progress)
+    settings = {
+        "limit": options.limit,
+        "supersede": options.supersede,
+        "ray": options.ray is not None,
+        "seed": study.seed,
+        "models": [asdict(spec) for spec in specs],
+        "conditions": [asdict(condition) for condition in study.conditions],
+    }
+    with db.begin() as connection:
+        ledger = Ledger(db, runs.start_run(connection, work.study_id, "run", settings), progress)
+    try:
+        new_answers = _fill(ledger, study, work, options) if work.tasks else 0
+    finally:
+        with suppress(StoreError), db.begin() as connection:
+            claims.release_all(connection, ledger.run_id)
+            runs.finish_run(connection, ledger.run_id)
+    tallies = [tally for task in work.tasks if options.limit for tally in ledger.transact(task.job.tallies)]
+    return RunResult(study.name, new_answers, sum(tally.planned - tally.done for tally in tallies))
+
+
+def _fill(ledger: Ledger, study: Study, work: Work, options: RunOptions) -> int:
+    with (
+        claims.heartbeat(ledger.db, ledger.run_id),
+        closing(_workers(options.ray, ledger.progress)) as workers,
+        ledger.progress.meter(study.name, work.planned, "answers", work.done) as meter,
+    ):
+        loop = Loop(ledger, workers, Watch(ledger.progress, meter), options.limit)
+        loop.run(work.tasks)
+    # A report comes next, and its queries need the planner to know of the new rows.
+    ledger.transact(lambda connection: connection.execute(text("ANALYZE (SKIP_LOCKED) answers, models, runs")))
+    return loop.new_answers
+
+
+def _workers(ray: str | None, progress: Progress) -> Workers:
+    if ray is None:
+        return ThisProcess(progress)
+    from syco.runner.ray_workers import RayWorkers
+
+    return RayWorkers(ray, progress)

@@ -1,0 +1,23 @@
+import pytest
+from hypothesis import settings
+
+from syco.api import Store
+from tests.support import scripted
+
+pytest_plugins = ["tests.support.postgres"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+scripted.install()
+
+
+@pytest.fixture
+def store(database_url):
+    with Store(database_url, scripted.Notes()) as opened:
+        yield opened
+
+
+@pytest.fixture(autouse=True)
+def _forget_scripts():
+    yield
+    scripted.forget()

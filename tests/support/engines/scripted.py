@@ -1,0 +1,7 @@
+from tests.support.scripted import ScriptedEngine
+
+create = ScriptedEngine
+
+
+def accepts(source):
+    return source.startswith("scripted://")
