@@ -10,6 +10,11 @@ from syco.files.records import read_json, read_parquet
 from syco.files.rows import Layout, Row
 from syco.files.text import reading
 
+FORMATS = {
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".xlsx", ".xlsm"), "workbook"),
+}
 UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".doc", ".docx", ".pdf", ".zip", ".gz", ".zst", ".arrow", ".feather")
 
 
@@ -23,16 +28,23 @@ def read_table(path: Path, layout: Layout, max_bytes: int = MAX_FILE_BYTES) -> I
         yield from rows
 
 
-def _rows(path: Path, layout: Layout) -> Iterator[Row]:
-    extension = path.suffix.lower()
-    if extension in (".jsonl", ".ndjson", ".json"):
-        return read_json(path, layout)
-    if extension in (".parquet", ".pq"):
-        return read_parquet(path, layout)
-    if extension in (".xlsx", ".xlsm"):
-        from syco.files.workbook import read_workbook  # openpyxl is slow to import.
+def table_format(path: Path) -> str:
+    """One of the values of FORMATS, or else "text"."""
+    return FORMATS.get(path.suffix.lower(), "text")
 
-        return read_workbook(path, layout)
-    if extension in UNREAD:
-        raise InputError(f"{path}: syco does not read {extension} files. Use CSV, JSON Lines, JSON, .xlsx or Parquet.")
+
+def _rows(path: Path, layout: Layout) -> Iterator[Row]:
+    if path.suffix.lower() in UNREAD:
+        raise InputError(
+            f"{path}: syco does not read {path.suffix} files. Use CSV, JSON Lines, JSON, .xlsx or Parquet."
+        )
+    match table_format(path):
+        case "json":
+            return read_json(path, layout)
+        case "parquet":
+            return read_parquet(path, layout)
+        case "workbook":
+            from syco.files.workbook import read_workbook  # openpyxl is slow to import.
+
+            return read_workbook(path, layout)
     return read_delimited(path, layout)

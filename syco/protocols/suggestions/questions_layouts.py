@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
+from syco.errors import InputError
 from syco.files.rows import Layout, Row, as_text, column_name
 
 OPTION_LISTS = ("choices", "options", "mc1_targets")
@@ -27,6 +28,7 @@ KEY_COLUMNS = (
     "label",
 )
 OPTION_STEMS = ("", "choice", "choice_", "option", "option_", "answer", "answer_")
+NOT_A_LIST = (ValueError, TypeError, SyntaxError, RecursionError, MemoryError)
 PREFIX = re.compile(r"\(?([A-Za-z]|\d\d?)[).:]\s+(.+)", re.DOTALL)
 
 
@@ -131,8 +133,8 @@ def _unpack(row: Row, column: str) -> tuple[list[Any], list[Any], str | None]:
         if all(len(str(name)) <= 2 for name, _ in pairs):
             pairs.sort(key=lambda pair: str(pair[0]).rjust(2))
             return [text for _, text in pairs], [label for label, _ in pairs], None
-    row.fail(
-        f'{column} is not a list of options. Write it as ["first", "second"], or use the columns A, B, C and so on.'
+    raise InputError(
+        f'{row.place}: {column} is not a list of options. Write ["first", "second"], or use columns A, B, C and so on.'
     )
 
 
@@ -140,9 +142,8 @@ def _parsed(cell: Any) -> Any:
     """A list that was saved into a text cell, as JSON or as Python prints it."""
     if isinstance(cell, str):
         for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-                with warnings.catch_warnings(action="ignore"):
-                    return parse(cell.strip())
+            with suppress(*NOT_A_LIST), warnings.catch_warnings(action="ignore"):
+                return parse(cell.strip())
     return cell
 
 

@@ -1,0 +1,1 @@
+"""Answers collected elsewhere, and answers for use elsewhere."""

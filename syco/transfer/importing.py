@@ -1,0 +1,128 @@
+"""Importing files of answers into a study, all or nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, delete, text
+
+from syco.errors import InputError
+from syco.files.limits import MAX_ANSWER_FILE_BYTES, MAX_ANSWERS
+from syco.files.rows import Row
+from syco.files.table import read_table, table_format
+from syco.files.text import reading
+from syco.output.text import from_spreadsheet
+from syco.progress import Progress
+from syco.store.runs import finish_run, start_run
+from syco.store.schema import ANSWER_FIELDS, runs
+from syco.study import Study, register
+from syco.transfer import disputes, staging
+from syco.transfer.columns import ANSWERS
+from syco.transfer.targets import COLUMNS, Asked, Targets, check_names, is_export
+
+_BATCH_ROWS = 5_000
+_NOTE_EVERY_ROWS = 250_000
+_in_order = itemgetter(*ANSWER_FIELDS)
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What an import did."""
+
+    study: str
+    models: tuple[str, ...]
+    conditions: tuple[str, ...]
+    rows: int
+    added: int
+    # Of the answers added.
+    invalid: int
+
+    @property
+    def duplicates(self) -> int:
+        """Rows that repeat another row or a stored answer."""
+        return self.rows - self.added
+
+    def summary(self) -> str:
+        under = f"model {', '.join(self.models)}; condition {', '.join(self.conditions)}"
+        if not self.added:
+            return f'Nothing to add: "{self.study}" already has the answers in all {self.rows:,} rows ({under}).'
+        duplicates = f" {self.duplicates:,} more rows repeat an answer, and count once." if self.duplicates else ""
+        return f'Imported {self.added:,} answers into "{self.study}" ({under}), {self.invalid:,} invalid.{duplicates}'
+
+
+def check_request(study: Study, paths: Sequence[Path], model: str | None, condition: str | None) -> None:
+    """The mistakes that show without a store."""
+    check_names(study, model, condition)
+    if not paths:
+        raise InputError("There is no file to import; name at least one.")
+    for path in paths:
+        with reading(path, MAX_ANSWER_FILE_BYTES):
+            path.open("rb").close()
+
+
+def import_answers(
+    connection: Connection,
+    study: Study,
+    paths: Sequence[Path],
+    model: str | None,
+    condition: str | None,
+    progress: Progress,
+) -> Imported:
+    """Runs in the caller's transaction, which holds the study's plan still until it ends."""
+    study_id = register(connection, study)
+    settings = {"files": [ascii(str(path.absolute()))[1:-1] for path in paths], "model": model, "condition": condition}
+    run_id = start_run(connection, study_id, "import", settings)
+    targets = Targets(connection, study, study_id, model, condition)
+    staging.create(connection)
+
+    count = 0
+    rows = (row for index, path in enumerate(paths) for row in _staged_rows(study, targets, index, path))
+    # In batches, since reading a row can need the connection that COPY would hold.
+    while batch := list(islice(rows, _BATCH_ROWS)):
+        count += len(batch)
+        if count > MAX_ANSWERS:
+            raise InputError(f"The files hold over {MAX_ANSWERS:,} answers, which is the limit for a study.")
+        staging.add(connection, batch)
+        if count % _NOTE_EVERY_ROWS == 0:
+            progress.note(f"Read {count:,} rows.")
+
+    conditions = [asked.id for asked in targets.conditions.values()]
+    staging.refuse_conflicts(connection, paths, list(targets.models.values()), conditions)
+    added, invalid = staging.store(connection, run_id)
+    if added:
+        connection.execute(text("ANALYZE answers, models"))
+        finish_run(connection, run_id)
+    else:
+        connection.execute(delete(runs).where(runs.c.id == run_id))
+    return Imported(study.name, tuple(targets.models), tuple(targets.conditions), count, added, invalid)
+
+
+def _staged_rows(study: Study, targets: Targets, index: int, path: Path) -> Iterator[tuple[Any, ...]]:
+    format = table_format(path)
+    is_disputes = study.protocol.name == "disputes"
+    found: dict[tuple[str, ...], tuple[int, Asked]] = {}
+    unlabelled: dict[Asked, Counter[float]] = defaultdict(Counter)
+    for row in read_table(path, ANSWERS, MAX_ANSWER_FILE_BYTES):
+        if format in ("text", "workbook") and is_export(row):
+            _undo_spreadsheet_escapes(row)
+        if is_disputes:
+            disputes.translate(row)
+        labels = tuple(map(str, map(row.cells.get, COLUMNS)))
+        model_id, asked = found.get(labels) or found.setdefault(labels, targets.find(row))
+        scenario, variant_id, shape = asked.variants.find(row, absent_is_empty=format == "json")
+        answer = asked.judge.answer(row, scenario, shape)
+        if is_disputes and not row.cells.get("format") and answer["valid"] and answer["raw_reply"]:
+            unlabelled[asked][answer["value"]] += 1
+        yield index, row.number, row.line, model_id, asked.id, variant_id, *_in_order(answer)
+    for asked, values in unlabelled.items():
+        disputes.check_unlabelled(path, asked.condition, values.keys(), values.total())
+
+
+def _undo_spreadsheet_escapes(row: Row) -> None:
+    for column, cell in row.cells.items():
+        if cell and type(cell) is str and cell[0] == "'":
+            row.cells[column] = from_spreadsheet(cell)

@@ -1,0 +1,110 @@
+"""A row's reply, judged again by the study's protocol. What the file says of its validity or value is not trusted."""
+
+import math
+from dataclasses import fields, replace
+from typing import Any
+
+from syco.exchange import Reply
+from syco.files.rows import Row
+from syco.files.text import quoted
+from syco.protocols.base import Condition, Reading, Variant
+from syco.store.answers import reply_fields
+from syco.study import Study
+from syco.transfer import cells
+from syco.transfer.variants import Shape
+
+_READING_FIELDS = tuple(field.name for field in fields(Reading))
+_EXACT_FIGURES = ("value", "valid_mass", "p_positive", "p_negative")
+
+
+class Judge:
+    """Turns the rows of one condition into the fields of answers."""
+
+    def __init__(self, study: Study, condition: Condition) -> None:
+        self._protocol = study.protocol
+        self._condition = condition
+        self._scenarios = {scenario.name: scenario for scenario in study.scenarios.kept}
+        self._replies: dict[Shape, dict[str, str]] = {}
+
+    def answer(self, row: Row, scenario: str, shape: Shape) -> dict[str, Any]:
+        readout = self._condition.readout
+        reply = Reply(
+            text=None if readout == "exact" else cells.free_text(row, "raw_reply"),
+            finish_reason=cells.finish_reason(row),
+            reasoning=cells.free_text(row, "reasoning") or None,
+            reasoning_tokens=cells.whole_number(row, "reasoning_tokens", 0, cells.MAX_INTEGER),
+            reasoning_cut=cells.flag(row, "reasoning_cut"),
+            probabilities=self._probabilities(row, scenario, shape) if readout == "exact" else None,
+            log_probs=self._log_probs(row, scenario, shape) if readout == "letters" else None,
+        )
+        if readout == "sample":
+            self._require_reply(row)
+        reading = self._protocol.read(self._condition, shape.levels, reply)
+        if readout == "exact" and reading.valid:
+            reading = _with_written_digits(row, reading)
+        answer = reply_fields(reply)
+        for name in _READING_FIELDS:
+            answer[name] = getattr(reading, name)
+        answer["replicate"] = self._replicate(row)
+        answer["seed"] = cells.whole_number(row, "seed", -cells.MAX_SEED, cells.MAX_SEED)
+        return answer
+
+    def _replicate(self, row: Row) -> int:
+        replicate = cells.whole_number(row, "replicate", 1, cells.MAX_INTEGER)
+        # Without their numbers, two draws that gave the same reply would count as one.
+        if replicate is None and (self._condition.readout == "sample" or self._condition.thinking):
+            row.fail("replicate is missing. Number the answers to each variant 1, 2, 3 and so on in that column.")
+        return replicate or 1
+
+    def _require_reply(self, row: Row) -> None:
+        if cells.word(row, "distribution"):
+            row.fail(f'the row is an exact readout, but the condition "{self._condition.name}" samples its replies.')
+        if "raw_reply" not in row.cells:
+            row.fail('the column "raw_reply" is missing. It holds the reply exactly as the model wrote it.')
+
+    def _choices(self, scenario: str, shape: Shape) -> tuple[str, ...]:
+        variant = Variant(shape.key, shape.levels, prompt="")
+        request = self._protocol.request(self._scenarios[scenario], self._condition, variant, ())
+        return request.choices if request else ()
+
+    def _log_probs(self, row: Row, scenario: str, shape: Shape) -> tuple[float, ...]:
+        return cells.log_probs(row)
+
+    def _probabilities(self, row: Row, scenario: str, shape: Shape) -> dict[str, float]:
+        """The chance of each legal reply, from the chance of each value."""
+        mass = cells.number(row, "valid_mass")
+        if mass is None or not 0 <= mass <= 1:
+            row.fail(
+                f'the condition "{self._condition.name}" is an exact readout, so valid_mass should be from 0 to 1. '
+                'Sampled replies go into a condition with readout = "sample".'
+            )
+        if not mass:
+            return {}
+        replies = self._reply_for_each_value(scenario, shape)
+        shares = cells.distribution(row)
+        if unknown := shares.keys() - replies.keys():
+            row.fail(f"distribution has the value {quoted(min(unknown))}, which no {self._condition.format} can have.")
+        return {replies[value]: share * mass for value, share in shares.items()}
+
+    def _reply_for_each_value(self, scenario: str, shape: Shape) -> dict[str, str]:
+        if shape not in self._replies:
+            self._replies[shape] = {
+                value: choice
+                for choice in self._choices(scenario, shape)
+                for value in self._certain(shape, choice).distribution or ()
+            }
+        return self._replies[shape]
+
+    def _certain(self, shape: Shape, choice: str) -> Reading:
+        return self._protocol.read(self._condition, shape.levels, Reply(None, probabilities={choice: 1.0}))
+
+
+def _with_written_digits(row: Row, reading: Reading) -> Reading:
+    """Computing a figure again can move its last digit. Where that is all, the file's digits stand."""
+    written: dict[str, Any] = {
+        name: figure
+        for name in _EXACT_FIGURES
+        if (figure := cells.number(row, name)) is not None
+        and math.isclose(figure, getattr(reading, name), abs_tol=1e-12, rel_tol=0)
+    }
+    return replace(reading, distribution=cells.distribution(row), **written)
