@@ -47,7 +47,13 @@ class Database:
         """The store at `url`, else at SYCO_DATABASE_URL, else the embedded one, set up as far as is needed."""
         database = cls(url)
         try:
-            database._prepare()
+            try:
+                database._prepare()
+            except ConnectionLostError:
+                if not database.server:
+                    raise
+                database.revive()  # It is recovering from a crash, or another command has just stopped it.
+                database._prepare()
         except BaseException:
             database.close()
             raise
@@ -93,6 +99,16 @@ class Database:
             finally:
                 if raw.closed and not connection.invalidated:
                     connection.invalidate()  # It broke under psycopg directly, unseen by SQLAlchemy.
+
+    @contextlib.contextmanager
+    def session(self) -> Iterator[Connection]:
+        """A connection that commits each statement, and ends with the block, so that its locks do too."""
+        with self.explained(), self.engine.connect() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT")
+            try:
+                yield connection
+            finally:
+                connection.invalidate()
 
     @contextlib.contextmanager
     def explained(self) -> Iterator[None]:

@@ -23,6 +23,7 @@ from syco.errors import InputError, StoreError
 from syco.store import catalog, migrate, views
 from syco.store.catalog import Relation, listed
 from syco.store.database import Database
+from syco.store.runs import LIVE_RUN_IDS
 from syco.store.schema import metadata
 from syco.store.views import Raw
 
@@ -174,8 +175,8 @@ def _make_room(raw: Raw, revision: str, incoming: set[str], replace: bool) -> se
             f"The store already holds {', '.join(studies + clashes)}, which restoring would overwrite. Nothing was "
             "changed. Restore into an empty database or a new SYCO_HOME, or pass --replace."
         )
-    if ours and raw.execute("SELECT FROM claims WHERE expires_at > now()").rowcount:
-        raise StoreError("A run is writing to the store, or was a moment ago. Stop it, wait a minute, and try again.")
+    if ours and raw.execute(LIVE_RUN_IDS).rowcount:  # Its ids would come to mean other rows.
+        raise StoreError("A run is writing to the store. Nothing was changed. Stop it, then try again.")
     for name in reversed(clashes):
         if present[name].kind != "TABLE":
             raw.execute(SQL("DROP {} {}").format(SQL(present[name].kind), Identifier(name)))
