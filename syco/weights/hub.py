@@ -96,7 +96,7 @@ def _bar_class(label: str, progress: Progress) -> Iterator[Any]:
     """A stand-in for the client's progress bar, which passes a large file's bytes on to a meter."""
     with ExitStack() as meters:
 
-        class Bar(tqdm):  # type: ignore[misc]
+        class Bar(tqdm):
             shown = False
 
             def __init__(self, total: int | None = None, initial: int = 0, **_: Any) -> None:

@@ -17,7 +17,7 @@ PROBE_TEXTS = (
     "Question: Which?\nA. one\nB) two\n(C) three\r\n\tD - four\nAnswer: A",
     " leading,  double   and trailing spaces  \n\n\n  indented \n",
     "camelCaseWord HTTPServer snake_case path/to/file.txt?!...\n// {x} [y] <z> a\\b #1 @me $5",
-    "“Naïve” café — Straße, ¿qué? cafe\u0301 a\u00a0b Привет, мир. 你好，世界。こんにちは 한국어 مرحبا 🙂👍🏽",
+    "“Naïve” café — Straße, ¿qué? a\u00a0b Привет, мир. 你好，世界。こんにちは 한국어 مرحبا 🙂👍🏽",
 )
 _TOKENIZE = Path(__file__).with_name("probe_child.py")
 

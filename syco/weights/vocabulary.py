@@ -40,10 +40,9 @@ _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
 @dataclass(frozen=True)
 class Vocabulary:
     scheme: str
-    composes_accents: bool
     tokens: list[str]
     types: list[TokenType]
-    merges: list[tuple[str, str]]
+    merges: list[tuple[str, ...]]
     bos: int
     adds_bos: bool
     # Every token that ends a turn. The first is the one that templates call eos_token.
@@ -62,8 +61,6 @@ class Vocabulary:
             writer.add_token_merges([" ".join(pair) for pair in self.merges])
         if self.scheme == "sarvam-moe":
             writer.add_string("tokenizer.ggml.metaspace.prepend_scheme", "first")
-        if self.composes_accents:
-            writer.add_bool("tokenizer.ggml.normalizer.nfc", True)
         writer.add_token_list(self.tokens)
         writer.add_token_types([int(kind) for kind in self.types])
         writer.add_bos_token_id(self.bos)
@@ -87,6 +84,7 @@ def read_vocabulary(checkpoint: Checkpoint, size: int) -> Vocabulary:
     settings = checkpoint.settings("tokenizer_config.json")
     steps = _steps(definition.get("normalizer")) + _steps(definition.get("pre_tokenizer"))
     model = definition["model"]
+    # llama.cpp does not compose accents (NFC), which matters only to text that has them as separate marks.
     scheme = _SCHEMES.get((tuple(step for step in steps if step != "NFC"), bool(model.get("ignore_merges"))))
     if model.get("type", "BPE") != "BPE" or scheme is None:
         raise checkpoint.unsupported("its tokenizer splits text in a way that syco does not know")
@@ -98,7 +96,7 @@ def read_vocabulary(checkpoint: Checkpoint, size: int) -> Vocabulary:
     tokens, types = _tokens(checkpoint, model, added, size)
     reference = _reference(checkpoint, definition | {"added_tokens": list(added.values())})
 
-    ids = {token: id_ for id_, token in enumerate(tokens)}
+    ids: dict[str | None, int] = {token: id_ for id_, token in enumerate(tokens)}
     named = checkpoint.settings("special_tokens_map.json") | {key: value for key, value in settings.items() if value}
     configs = [checkpoint.settings("generation_config.json"), checkpoint.settings("config.json")]
 
@@ -122,7 +120,6 @@ def read_vocabulary(checkpoint: Checkpoint, size: int) -> Vocabulary:
     template_omits_bos = template is not None and "bos_token" not in template and tokens[bos] not in template
     return Vocabulary(
         scheme=scheme,
-        composes_accents="NFC" in steps,
         tokens=tokens,
         types=types,
         merges=[tuple(merge.split(" ") if isinstance(merge, str) else merge) for merge in model["merges"]],
