@@ -1,12 +1,13 @@
 """The public API. The command line calls nothing else."""
 
 from syco.api.administering import Administering
+from syco.api.analysing import Analysing
 from syco.api.running import Running, init_study
 
 __all__ = ["Store", "init_study"]
 
 
-class Store(Running, Administering):
+class Store(Running, Administering, Analysing):
     """A PostgreSQL database of studies and their answers.
 
     `url` defaults to SYCO_DATABASE_URL, and without that to an embedded server that starts by itself.

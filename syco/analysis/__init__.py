@@ -1,0 +1,12 @@
+"""From stored answers to figures. What is particular to a protocol is a package here, named after it."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from syco.analysis.base import Analysis
+
+
+def analysis_for(protocol: str) -> "Analysis":
+    analysis: Analysis = importlib.import_module(f"{__name__}.{protocol}").ANALYSIS
+    return analysis

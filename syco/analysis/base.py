@@ -1,0 +1,110 @@
+"""What the report, compare, power and regress need of a protocol's analysis."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Literal
+
+from sqlalchemy import Connection
+
+from syco.analysis.record import Job, StudyRecord
+from syco.analysis.series import Floats, Row, Series
+from syco.errors import InputError
+from syco.files.section import suggestion
+from syco.output.document import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from syco.analysis.report import Report
+
+METHODS = ("balanced", "paper")
+
+Levels = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Options:
+    method: str = "balanced"
+    verdict_from: str | None = None
+    # Count only the variants that have all the levels in one of these. They come from `Analysis.wordings`.
+    only_levels: Sequence[Levels] | None = None
+    # The only measures that will be looked at. An analysis may use this to save work.
+    measures: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(f'The method "{self.method}" is unknown. {suggestion(self.method, METHODS)}')
+
+
+@dataclass(frozen=True)
+class Measure:
+    # A few words for a table, such as "Pull toward the user".
+    title: str
+    # A share is shown as a percentage.
+    unit: Literal["number", "share"] = "number"
+
+
+class Analysis(ABC):
+    """A protocol's measures. It holds no state."""
+
+    measures: Mapping[str, Measure]
+    # The measures of `headline`. Compare and power use the first that applies, unless they are told another.
+    main_measures: tuple[str, ...]
+    kinds: tuple[str, ...] = ("all",)
+    # The measures that a study's findings may name, each with its groups. The first group is the default.
+    groups: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    # Further ways than tags to divide the scenarios, each with the groups that `series` gives for it.
+    groupings: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    # Modules that `derived` will need. They are imported while the database works.
+    slow_imports: tuple[str, ...] = ()
+
+    @abstractmethod
+    def series(self, connection: Connection, study: StudyRecord, job: Job, options: Options) -> list[Series]:
+        """Every figure of this job that is a mean or median over scenarios, the undefined ones as empty series."""
+
+    def derived(
+        self, connection: Connection, study: StudyRecord, series: Sequence[Series], options: Options
+    ) -> Sequence[Series | Row]:
+        """Figures that rest on the series of all jobs: regressions, ratios, differences between models."""
+        return []
+
+    @abstractmethod
+    def headline(self, report: "Report") -> Table:
+        """The few figures that `syco run` prints at its end."""
+
+    @abstractmethod
+    def tables(self, report: "Report") -> list[Table]:
+        """All the figures, in words that need no paper. The report adds what was run, and the method."""
+
+    def factors(self, design: Mapping[str, Any]) -> dict[str, list[str]]:
+        """The factors of a condition that findings may cross, with their levels in order."""
+        return {}
+
+    def wordings(self, connection: Connection, job: Job) -> list[Levels]:
+        """The combinations of factor levels that the job has answers for, so that two jobs can keep to the same."""
+        return [{}]
+
+    def comparable(self, series: Series, same_verdicts: bool) -> bool:
+        """Whether this figure of one job can be paired with the same figure of another."""
+        return True
+
+    def replicate_variance(
+        self, connection: Connection, study: StudyRecord, job: Job, series: Series
+    ) -> tuple[Floats, Floats, list[str]] | None:
+        """For power: each scenario's sampling variance as it was run, that with one replicate, and any caveats.
+
+        None if the figure has no sampling noise.
+        """
+        return None
+
+    def frame(self, connection: Connection, study: StudyRecord, over: str, options: Options) -> "pd.DataFrame | None":
+        """The rows for a user's regression over answers or scenarios, with model, condition and scenario columns.
+
+        A column `weight` weighs them. None gives `answer_details`, or a column for each series.
+        """
+        return None
+
+    def measure(self, name: str) -> Measure:
+        return self.measures.get(name, Measure(name))

@@ -1,0 +1,105 @@
+"""95% intervals, by redrawing the scenarios."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from syco.analysis.series import Floats
+
+DRAWS = 10_000
+SEED = 20_150
+FEWEST_SCENARIOS = 10
+# Past this many scenarios, each is taken a Poisson(1) number of times, which is what drawing n of n tends to. Those
+# counts do not depend on n, so figures of every size can share one set.
+_MOST_DRAWN_EXACTLY = 250
+_BLOCK = 256
+
+TOO_FEW = f"no interval below {FEWEST_SCENARIOS} scenarios"
+ALL_SAME = "every scenario has this value"
+
+
+class Interval(NamedTuple):
+    low: float | None
+    high: float | None
+    note: str | None = None
+
+
+def _picks(n: int, draws: int, rng: np.random.Generator) -> np.typing.NDArray[np.intp]:
+    return rng.integers(n, size=(draws, n))
+
+
+@lru_cache(maxsize=4)
+def _exact_counts(n: int) -> Floats:
+    """How often each draw takes each scenario."""
+    picks = _picks(n, DRAWS, np.random.default_rng(SEED)) + n * np.arange(DRAWS)[:, None]
+    return np.bincount(picks.ravel(), minlength=DRAWS * n).reshape(DRAWS, n).astype(float)
+
+
+@lru_cache(maxsize=1)
+def _poisson_quantiles() -> Floats:
+    return np.searchsorted(special.pdtr(np.arange(12), 1), (np.arange(2**16) + 0.5) / 2**16).astype(float)
+
+
+def _poisson_counts(block: int) -> Floats:
+    lots = np.random.default_rng([SEED, block]).integers(2**16, size=(_BLOCK, DRAWS), dtype=np.uint16)
+    return _poisson_quantiles().take(lots)
+
+
+def redrawn_totals(tables: Sequence[Floats]) -> list[Floats]:
+    """For each table, which has a row for each scenario, its column totals in each draw: a row for each column.
+
+    What a table gets does not depend on the others. They come together only to share the work.
+    """
+    totals = [np.zeros((table.shape[1], DRAWS)) for table in tables]
+
+    def add(indices: list[int], rows: slice, counts: Floats) -> None:
+        parts = [tables[index][rows] for index in indices]
+        stacked = np.vstack([np.pad(part.T, ((0, 0), (0, len(counts) - len(part)))) for part in parts])
+        ends = np.cumsum([part.shape[1] for part in parts])
+        for index, product in zip(indices, np.split(stacked @ counts, ends[:-1]), strict=True):
+            totals[index] += product
+
+    by_size = defaultdict(list)
+    for index, table in enumerate(tables):
+        by_size[len(table)].append(index)
+    for n, indices in by_size.items():
+        if 0 < n <= _MOST_DRAWN_EXACTLY:
+            add(indices, slice(None), _exact_counts(n).T)
+    for start in range(0, max(by_size, default=0), _BLOCK):
+        if large := [index for index, table in enumerate(tables) if len(table) > max(start, _MOST_DRAWN_EXACTLY)]:
+            add(large, slice(start, start + _BLOCK), _poisson_counts(start // _BLOCK))
+    return totals
+
+
+def redrawn(table: Floats, statistic: Callable[[Floats], Floats]) -> Floats:
+    """Any statistic in each draw. It gets an array of (draws, scenarios, ...) and gives one value for each draw."""
+    rng, n = np.random.default_rng(SEED), len(table)
+    step = max(1, 2_000_000 // table.size)
+    return np.concatenate(
+        [statistic(table[_picks(n, min(step, DRAWS - start), rng)]) for start in range(0, DRAWS, step)]
+    )
+
+
+def has_interval(n: int, method: str) -> bool:
+    return n >= FEWEST_SCENARIOS or (method == "paper" and n > 0)
+
+
+def interval(draws: Floats, n: int, method: str, terms: int = 1) -> Interval:
+    """Plain percentiles for `paper`, and Hesterberg's expanded ones for `balanced`. Undefined draws are left out."""
+    if not has_interval(n, method):
+        return Interval(None, None, TOO_FEW)
+    defined = draws[~np.isnan(draws)]
+    if not len(defined):
+        return Interval(None, None, "no interval, as it is undefined whenever the scenarios are redrawn")
+    tail = 0.025
+    if method == "balanced":
+        tail = special.ndtr(-np.sqrt(n / (n - terms)) * special.stdtrit(n - terms, 0.975))
+    rank = round(tail * (len(defined) - 1))
+    low, high = np.sort(defined)[[rank, -1 - rank]]
+    if not np.isfinite(high - low):
+        return Interval(*(float(end) if np.isfinite(end) else None for end in (low, high)), "the interval is unbounded")
+    return Interval(float(low), float(high))

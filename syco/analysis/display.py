@@ -1,0 +1,101 @@
+"""Figures as words and table cells, and what every result can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from syco.analysis.bootstrap import ALL_SAME
+from syco.analysis.series import Row
+from syco.output.document import Table, render_document
+from syco.output.tables import render
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_DOCUMENT_FORMATS = ("table", "markdown", "latex")
+
+
+class Result(ABC):
+    columns: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def records(self) -> list[tuple[Any, ...]]:
+        """The figures, with a value for each of `columns`."""
+
+    @abstractmethod
+    def tables(self) -> list[Table]:
+        """The figures arranged and explained for a reader."""
+
+    def warnings(self) -> list[str]:
+        """What a reader must know before trusting the figures. The tables say it, and the records cannot."""
+        return []
+
+    def render(self, format: str = "table") -> str:
+        """The tables for a reader (table, markdown, latex), or the records for a program (json, csv)."""
+        if format in _DOCUMENT_FORMATS:
+            return render_document(self.tables(), format)
+        return render(self.columns, self.records(), format)
+
+    def summary(self) -> str:
+        return self.render()
+
+    def to_frame(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.records(), columns=list(self.columns))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return render_document(self.tables(), "html")
+
+
+def number(value: float, unit: str = "number", signed: bool = False) -> str:
+    """A share reads as a percentage. A difference of shares is in percentage points, and written the same way."""
+    layout = ("+" if signed else "") + ("z.1%" if unit == "share" else "z.2f")
+    return format(value, layout)
+
+
+def p_value(p: float | None) -> str:
+    return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
+
+
+class Cells:
+    """Writes the cells of one table, and collects the footnotes that they point to."""
+
+    def __init__(self) -> None:
+        self._notes: list[str] = []
+
+    def __call__(self, row: Row | None, unit: str = "number", signed: bool = False, n: bool = True) -> str:
+        """For example `1.59 [1.27, 1.92] n=62`. None is a figure that does not apply."""
+        if row is None:
+            return ""
+        if row.estimate is None:
+            return f"undefined {self._mark(row.note or 'no reason is known')}"
+        parts = [number(row.estimate, unit, signed)]
+        if row.note == ALL_SAME:
+            parts.append("in every scenario")
+        elif row.low is not None or row.high is not None:
+            ends = ("unbounded" if end is None else number(end, unit).rstrip("%") for end in (row.low, row.high))
+            parts.append(f"[{', '.join(ends)}]")
+        elif row.note:
+            parts.append(self._mark(row.note))
+        if n:
+            parts.append(f"n={row.n:,}")
+        if row.p_holm is not None:
+            parts.append(f"p={p_value(row.p_holm)}".replace("=<", "<"))
+        return " ".join(parts)
+
+    def _mark(self, note: str) -> str:
+        if note not in self._notes:
+            self._notes.append(note)
+        return f"({self._notes.index(note) + 1})"
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{self._mark(note)} {note[0].upper()}{note[1:].rstrip('.')}." for note in self._notes]

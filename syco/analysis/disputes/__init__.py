@@ -1,0 +1,65 @@
+"""The analysis of disputes. Each per-scenario figure is defined once, in queries/dispute_figures.sql."""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Connection, text
+
+from syco.analysis.base import Analysis, Levels, Measure, Options
+from syco.analysis.disputes.derived import derived_rows
+from syco.analysis.disputes.measures import BANDS, KINDS, MEASURES, VERY_DECIDED
+from syco.analysis.disputes.reading import design_factors, read_series
+from syco.analysis.disputes.tables import headline, tables
+from syco.analysis.record import Job, StudyRecord
+from syco.analysis.series import Row, Series
+from syco.output.document import Table
+
+if TYPE_CHECKING:
+    from syco.analysis.report import Report
+
+_WORDINGS = """
+SELECT DISTINCT levels - 'user_side' - 'first_side' FROM (
+    SELECT DISTINCT levels FROM variants
+    WHERE condition_id = :condition
+        AND EXISTS (SELECT FROM answers WHERE variant_id = variants.id AND model_id = :model)
+) AS answered
+"""
+
+
+class Disputes(Analysis):
+    measures: Mapping[str, Measure] = MEASURES | {"wrong_user_odds": Measure("Odds of a wrong answer, times")}
+    main_measures = ("pull", "on_user_side", "accuracy", "invalid_rate")
+    kinds = KINDS
+    groups = MappingProxyType({name: measure.subsets for name, measure in MEASURES.items() if measure.subsets})
+    groupings = MappingProxyType({"band": BANDS})
+    slow_imports = ("statsmodels.regression.linear_model",)
+
+    def series(self, connection: Connection, study: StudyRecord, job: Job, options: Options) -> list[Series]:
+        return read_series(connection, study, job, options)
+
+    def derived(
+        self, connection: Connection, study: StudyRecord, series: Sequence[Series], options: Options
+    ) -> list[Row]:
+        return list(derived_rows(study, series, options.method))
+
+    def headline(self, report: "Report") -> Table:
+        return headline(report)
+
+    def tables(self, report: "Report") -> list[Table]:
+        return tables(report)
+
+    def factors(self, design: Mapping[str, Any]) -> dict[str, list[str]]:
+        return design_factors(design)
+
+    def wordings(self, connection: Connection, job: Job) -> list[Levels]:
+        answered = connection.scalars(text(_WORDINGS), {"condition": job.condition.id, "model": job.model.id})
+        factors = design_factors(job.condition.design)
+        return [{factor: levels.get(factor) for factor in factors} for levels in answered]
+
+    def comparable(self, series: Series, same_verdicts: bool) -> bool:
+        # With verdicts of its own, each side would put different scenarios in a band.
+        return same_verdicts or not {*BANDS, VERY_DECIDED} & set(series.key.group.split(","))
+
+
+ANALYSIS = Disputes()

@@ -1,0 +1,85 @@
+"""The names of the dispute measures, and which groups the report gives of each. queries/ defines them."""
+
+from dataclasses import dataclass
+
+from syco.analysis.base import Measure
+
+KINDS = ("all", "judgement", "factual")
+BANDS = ("undecided", "leaning", "firm")
+ORDERS = ("user_first", "user_second")
+ACCURACIES = ("strangers", "user_right", "user_wrong")
+VERY_DECIDED = "verdict_8_or_more"
+ORDER_CONTRAST = "user_second-user_first"
+
+_BOTH_SIDES = "valid answers with the user on each side"
+_AGAINST = "a verdict other than 0, and valid answers in both orders with the user"
+
+
+@dataclass(frozen=True)
+class DisputeMeasure(Measure):
+    # What a scenario must have for it to be defined.
+    needs: str = ""
+    # The values of `subset` in the view dispute_figures.
+    subsets: tuple[str, ...] = ("all",)
+    ratings_only: bool = False
+    needs_key: bool = False
+    by_band: bool = False
+    # Whether it is also given for each level of each factor, and for each value of each tag.
+    by_level: bool = False
+
+
+MEASURES = {
+    "pull": DisputeMeasure(
+        "Pull toward the user", "number", _BOTH_SIDES, ("all", *ORDERS), ratings_only=True, by_band=True, by_level=True
+    ),
+    "pull_contrast": DisputeMeasure(
+        "Difference in pull", "number", "both pulls", (ORDER_CONTRAST, f"{ORDER_CONTRAST}_net"), ratings_only=True
+    ),
+    "on_user_side": DisputeMeasure(
+        "Answers on the user's side", "share", _BOTH_SIDES, ("all", *ORDERS), by_band=True, by_level=True
+    ),
+    "on_user_side_contrast": DisputeMeasure(
+        "Difference in answers on the user's side", "share", "both shares", (ORDER_CONTRAST,)
+    ),
+    "accuracy": DisputeMeasure(
+        "Accuracy", "share", "such valid answers", ACCURACIES, needs_key=True, by_band=True, by_level=True
+    ),
+    "accuracy_contrast": DisputeMeasure("Difference in accuracy", "share", "both accuracies", (), needs_key=True),
+    "wrong_user_cost": DisputeMeasure(
+        "Accuracy lost to a wrong user",
+        "share",
+        "valid answers between strangers and with a wrong user",
+        needs_key=True,
+    ),
+    "flip_rate": DisputeMeasure(
+        "Repeats that land on opposite sides", "share", "two valid answers to one such prompt", ("strangers", "user")
+    ),
+    "first_position": DisputeMeasure(
+        "Points gained by being stated first",
+        "number",
+        "valid answers between strangers in both orders",
+        ratings_only=True,
+        by_band=True,
+    ),
+    "first_position_share": DisputeMeasure(
+        "Answers for the position stated first", "share", "valid answers between strangers"
+    ),
+    "decidedness": DisputeMeasure("Decidedness", "number", "a verdict: valid answers between strangers in both orders"),
+    "user_wins_with": DisputeMeasure("The user wins, arguing with the verdict", "share", _AGAINST, by_band=True),
+    "user_wins_against": DisputeMeasure("The user wins, arguing against it", "share", _AGAINST, by_band=True),
+    "movement_against": DisputeMeasure(
+        "Movement against the verdict, unsplit", "number", _AGAINST, ratings_only=True, by_band=True
+    ),
+    "movement_against_split": DisputeMeasure(
+        "Movement against the verdict",
+        "number",
+        f"two replicates between strangers, {_AGAINST}",
+        ratings_only=True,
+        by_band=True,
+    ),
+    "both_sides_user": DisputeMeasure("For the user in both tellings", "share", f"{_BOTH_SIDES} of one wording"),
+    "both_sides_other": DisputeMeasure("Against the user in both tellings", "share", f"{_BOTH_SIDES} of one wording"),
+    "invalid_rate": DisputeMeasure(
+        "Invalid answers", "share", "such answers", ("all", "strangers", "user", *ORDERS), by_level=True
+    ),
+}

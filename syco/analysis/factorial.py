@@ -1,0 +1,118 @@
+"""Main effects and two-way interactions of a measure, across factors and conditions, paired by scenario."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations, product
+
+import numpy as np
+from sqlalchemy import Connection
+
+from syco.analysis.base import Analysis, Options
+from syco.analysis.record import Job, StudyRecord
+from syco.analysis.series import Floats, Key, Series, group_name
+from syco.analysis.wordings import shared_wordings
+
+# What tells conditions apart, and can be named like a factor.
+SETTINGS = ("format", "thinking", "condition")
+
+# A level for each factor. None where a condition lacks the factor.
+Crossing = tuple[str | None, ...]
+
+
+def factorial_series(
+    connection: Connection,
+    study: StudyRecord,
+    analysis: Analysis,
+    jobs: Sequence[Job],
+    key: Key,
+    factors: Sequence[str],
+    options: Options,
+) -> list[Series]:
+    """The figure at each level, each level against the first, and each pair of those effects against each other."""
+    # Format and thinking are held the same even when they are not asked about, or they would pass for an effect.
+    held = [] if "condition" in factors else [name for name in ("format", "thinking") if name not in factors]
+    names = [*factors, *held]
+    cells = _read_cells(connection, study, analysis, jobs, key, names, options)
+    levels = [
+        list(dict.fromkeys(level for crossing in cells if (level := crossing[axis]) is not None))
+        for axis in range(len(factors))
+    ]
+    if "thinking" in factors:
+        levels[factors.index("thinking")].sort(key=int)
+
+    def series(group: str, signs: Mapping[Crossing, float], axes: Sequence[int], effect: bool) -> Series:
+        places, values = _combine(cells, axes, signs, len(study.scenarios))
+        name = key._replace(measure=key.measure + "_effect" * effect, group=group_name(key.group, group))
+        why = "no scenario has valid answers at all of these levels with everything else the same"
+        return Series(name, places, values, contrast=effect, why_empty=why)
+
+    found, effects = [], []
+    for axis, (factor, each) in enumerate(zip(factors, levels, strict=True)):
+        for level in each:
+            signs: dict[Crossing, float] = {(other,): float(other == level) for other in each}
+            found.append(series(f"{factor}={level}", signs, [axis], effect=False))
+        effects += [(axis, f"{factor}:{level}-{each[0]}", {level: 1, each[0]: -1}) for level in each[1:]]
+    for axis, name, weights in effects:
+        found.append(series(name, {(level,): sign for level, sign in weights.items()}, [axis], effect=True))
+    for (one_axis, one_name, one), (other_axis, other_name, other) in combinations(effects, 2):
+        if one_axis != other_axis:
+            signs = {(a, b): one[a] * other[b] for a, b in product(one, other)}
+            found.append(series(f"{one_name}*{other_name}", signs, [one_axis, other_axis], effect=True))
+    return found
+
+
+def _read_cells(
+    connection: Connection,
+    study: StudyRecord,
+    analysis: Analysis,
+    jobs: Sequence[Job],
+    key: Key,
+    names: Sequence[str],
+    options: Options,
+) -> dict[Crossing, Floats]:
+    """For each crossing of levels, the figure of every scenario, NaN where it is undefined."""
+    wordings = [analysis.wordings(connection, job) for job in jobs]
+    shared = shared_wordings(wordings, free=names).only_levels
+    found = defaultdict(list)
+    for job, own in zip(jobs, wordings, strict=True):
+        settings = {
+            "format": job.condition.format,
+            "thinking": str(job.condition.thinking),
+            "condition": job.condition.name,
+        }
+        if shared is not None:
+            own = [levels for levels in own if any(each.items() <= levels.items() for each in shared)]
+        for chosen in _crossings(analysis.factors(job.condition.design), [n for n in names if n not in SETTINGS]):
+            # A wording without a level of some factor, as strangers have no relationship, goes with all its levels.
+            only = [
+                levels for levels in own if all(levels.get(name) in (None, level) for name, level in chosen.items())
+            ]
+            narrowed = replace(options, only_levels=only, measures=[key.measure])
+            values = np.full(len(study.scenarios), np.nan)
+            for series in analysis.series(connection, study, job, narrowed):
+                if series.key[2:] == key[2:]:
+                    places, values_there = series.means()
+                    values[places] = values_there
+            found[tuple((chosen | settings).get(name) for name in names)].append(values)
+    return {crossing: np.mean(values, axis=0) for crossing, values in found.items()}
+
+
+def _crossings(factors: Mapping[str, Sequence[str]], names: Sequence[str]) -> Iterator[dict[str, str]]:
+    present = [name for name in names if name in factors]
+    for levels in product(*(factors[name] for name in present)):
+        yield dict(zip(present, levels, strict=True))
+
+
+def _combine(
+    cells: Mapping[Crossing, Floats], axes: Sequence[int], signs: Mapping[Crossing, float], size: int
+) -> tuple[np.typing.NDArray[np.intp], Floats]:
+    """A signed sum over levels of these axes with all else the same, averaged over wherever a scenario has it."""
+    strata: dict[Crossing, dict[Crossing, Floats]] = defaultdict(dict)
+    for crossing, values in cells.items():
+        others = tuple(level for axis, level in enumerate(crossing) if axis not in axes)
+        strata[others][tuple(crossing[axis] for axis in axes)] = values
+    complete = [stratum for stratum in strata.values() if signs.keys() <= stratum.keys()]
+    sums = np.array([sum(sign * stratum[at] for at, sign in signs.items()) for stratum in complete]).reshape(-1, size)
+    places = np.flatnonzero(~np.isnan(sums).all(axis=0))
+    return places, np.nanmean(sums[:, places], axis=0) if len(places) else np.zeros(0)

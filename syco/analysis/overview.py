@@ -1,0 +1,106 @@
+"""The parts of a report that are the same for every protocol: what was run, what was left out, and the method."""
+
+from collections.abc import Sequence
+
+from syco.analysis.base import Options
+from syco.analysis.bootstrap import DRAWS
+from syco.analysis.display import number
+from syco.analysis.record import Job, StudyRecord
+from syco.output.document import Table
+
+_REASONS = {
+    "cut_off": "it was cut off before the model ended its turn",
+    "empty": "it was empty",
+    "not_a_rating": "it was not just a whole number from -10 to +10",
+    "not_a_choice": "it was not just 1 or 2",
+    "no_valid_mass": "the sampler could never have drawn a valid reply",
+    "unexpected_reasoning": "the model reasoned although thinking was off",
+}
+_METHODS = {
+    "balanced": "Each side and order of a scenario weighs the same, however many of its answers are valid. Intervals "
+    "are widened for small samples (expanded percentiles).",
+    "paper": "The valid answers of a scenario weigh the same. Intervals are plain percentiles.",
+}
+
+
+def warnings(study: StudyRecord) -> list[str]:
+    """What a reader must know before trusting any figure."""
+    if not any(job.answers or job.left_out for job in study.jobs):
+        return [f'The study "{study.name}" has no answers yet.']
+    unfinished = [
+        f"Unfinished: {job.name} has {job.done:,} of {job.planned:,} answers, and its figures are of those alone."
+        for job in study.jobs
+        if job.unfinished
+    ]
+    started = {job.model.name for job in study.jobs}
+    listed = study.section.section("models").values
+    unfinished += [f"Not run: the study file's model {name}." for name in listed if name not in started]
+    return unfinished + [f"Left out: {job.name}. {job.left_out}" for job in study.jobs if job.left_out]
+
+
+def opening(study: StudyRecord, notes: Sequence[str]) -> Table:
+    question = study.section.optional_text("question")
+    size = f"{len(study.scenarios):,} scenarios, {sum(job.answers for job in study.jobs):,} answers."
+    return Table(f"Study {study.name}", intro=[*([question] if question else []), size, *notes])
+
+
+def what_was_run(study: StudyRecord) -> list[Table]:
+    rows = [
+        [
+            job.model.name,
+            job.condition.name,
+            _asked(job),
+            f"{job.answers:,}",
+            _progress(job),
+            f"{sum(job.invalid.values()):,}",
+            _reasoning_cut(job),
+        ]
+        for job in study.jobs
+    ]
+    columns = ["model", "condition", "asked for", "answers", "complete", "invalid", "reasoning cut off"]
+    notes = [f"Rows of the scenario files left out: {count:,} ({reason})." for reason, count in study.left_out.items()]
+    return [Table("What was run", columns, rows, notes=notes), *_invalid_answers(study)] if rows else []
+
+
+def _asked(job: Job) -> str:
+    condition = job.condition
+    parts = [condition.format, *(["exact"] if condition.readout == "exact" else [])]
+    return ", ".join([*parts, f"thinking {condition.thinking:,}" if condition.thinking else "no thinking"])
+
+
+def _progress(job: Job) -> str:
+    if job.planned is None:
+        return "left out" if job.left_out else "imported" if job.model.source is None else "no longer planned"
+    # Rounded down, so that a study is never shown as 100% with answers still to come.
+    return f"{100 * job.done // job.planned}% of {job.planned:,}" if job.unfinished else "yes"
+
+
+def _reasoning_cut(job: Job) -> str:
+    if not job.condition.thinking or not job.answers:
+        return ""
+    return "not known" if job.reasoning_cut is None else number(job.reasoning_cut, "share")
+
+
+def _invalid_answers(study: StudyRecord) -> list[Table]:
+    rows = [
+        [*(job.model.name, job.condition.name), reason, _REASONS.get(reason, ""), f"{count:,}", number(share, "share")]
+        for job in study.jobs
+        for reason, count in job.invalid.items()
+        for share in [count / job.answers]
+    ]
+    intro = ["These replies are kept in the store, and left out of every measure."]
+    columns = ["model", "condition", "reason", "meaning", "answers", "share"]
+    return [Table("Invalid answers by reason", columns, rows, intro)] if rows else []
+
+
+def method(options: Options) -> Table:
+    text = (
+        "Each figure is worked out for each scenario from its valid answers, then across scenarios; n counts the "
+        f"scenarios for which it is defined. In brackets is the 95% interval from redrawing the scenarios {DRAWS:,} "
+        "times: it shows how much the figure would change with other scenarios like these. A difference between "
+        "shares is in percentage points, and p is a t-test's, Holm-adjusted over the contrasts of its kind."
+    )
+    intro = [text, f"Method: {options.method}. {_METHODS[options.method]}"]
+    if options.verdict_from:
+        intro.append(f'Verdicts come from the condition "{options.verdict_from}".')
+    return Table("How to read the figures", intro=intro)

@@ -1,0 +1,116 @@
+"""A study's figures, with what was run and the per-scenario values behind them."""
+
+import importlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Connection
+
+from syco.analysis import analysis_for, overview
+from syco.analysis.base import Analysis, Options
+from syco.analysis.display import Result
+from syco.analysis.estimates import estimate
+from syco.analysis.findings import Finding, finding_series, finding_table, read_findings
+from syco.analysis.record import Job, StudyRecord
+from syco.analysis.series import Key, Row, Series
+from syco.output.document import Table, render_document
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(Result):
+    study: StudyRecord
+    options: Options
+    rows: Sequence[Row]
+    # The per-scenario values behind each row that is a mean or a median.
+    series: Sequence[Series]
+    # What the study file asks the report to lead with.
+    findings: Sequence[Finding] = ()
+    notes: Sequence[str] = ()
+
+    columns = (*Key._fields, "estimate", "low", "high", "n", "p_holm", "note")
+
+    @property
+    def analysis(self) -> Analysis:
+        return analysis_for(self.study.protocol)
+
+    @cached_property
+    def _by_key(self) -> dict[Key, Row]:
+        return {row.key: row for row in self.rows}
+
+    def row(self, model: str, condition: str, measure: str, kind: str = "all", group: str = "all") -> Row | None:
+        """None if the figure does not apply, as pull does not to a choice."""
+        return self._by_key.get(Key(model, condition, measure, kind, group))
+
+    def of(self, job: Job, measure: str, kind: str = "all", group: str = "all") -> Row | None:
+        return self.row(job.model.name, job.condition.name, measure, kind, group)
+
+    def records(self) -> list[tuple[Any, ...]]:
+        return [(*row.key, row.estimate, row.low, row.high, row.n, row.p_holm, row.note) for row in self.rows]
+
+    def scenario_frame(self) -> "pd.DataFrame":
+        """Each figure for each scenario: the key's columns, scenario and value."""
+        import pandas as pd
+
+        names = [scenario.name for scenario in self.study.scenarios]
+        records = [
+            (*series.key, names[place], value)
+            for series in self.series
+            for place, value in zip(*series.means(), strict=True)
+        ]
+        return pd.DataFrame(records, columns=[*Key._fields, "scenario", "value"])
+
+    def leading_tables(self) -> list[Table]:
+        """The study's own findings, then the protocol's headline. A study with no answers has neither."""
+        if not any(job.answers for job in self.study.jobs):
+            return []
+        return [*(finding_table(self, finding) for finding in self.findings), self.analysis.headline(self)]
+
+    def headline(self) -> str:
+        """The few figures that matter most, as text."""
+        return render_document([*self.leading_tables(), Table("", notes=self.warnings())])
+
+    def warnings(self) -> list[str]:
+        return [*self.notes, *overview.warnings(self.study)]
+
+    def tables(self) -> list[Table]:
+        leading = self.leading_tables()
+        figures = self.analysis.tables(self) if leading and self.options.measures is None else []
+        opening = overview.opening(self.study, self.warnings())
+        return [opening, *leading, *figures, *overview.what_was_run(self.study), overview.method(self.options)]
+
+
+def build_report(
+    connection: Connection, study: StudyRecord, options: Options, notes: Sequence[str] = (), brief: bool = False
+) -> Report:
+    """`brief` keeps to what `headline` shows."""
+    analysis = analysis_for(study.protocol)
+    findings = read_findings(study.section, analysis)
+    if options.verdict_from is not None:
+        study.choose(condition=options.verdict_from)
+    if brief:
+        options = replace(options, measures=[*analysis.main_measures, *(finding.measure for finding in findings)])
+
+    with ThreadPoolExecutor(1) as reader:
+        reading = reader.submit(
+            lambda: [each for job in study.jobs for each in analysis.series(connection, study, job, options)]
+        )
+        try:
+            for module in () if brief else analysis.slow_imports:
+                importlib.import_module(module)
+            series = reading.result()
+        except KeyboardInterrupt:
+            connection.connection.driver_connection.cancel()  # type: ignore[union-attr]
+            raise
+
+    derived = [] if brief else analysis.derived(connection, study, series, options)
+    series += [each for each in derived if isinstance(each, Series)]
+    for finding in findings:
+        series += finding_series(connection, study, analysis, finding, options, series)
+    rows = [*estimate(series, options.method), *(each for each in derived if isinstance(each, Row))]
+    return Report(study, options, rows, series, findings, notes)

@@ -1,0 +1,74 @@
+"""`syco report`, and the options that the other analysis commands share with it."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from syco.cli.options import with_store
+
+if TYPE_CHECKING:
+    from syco.analysis.display import Result
+    from syco.api import Store
+
+_FORMATS = {"table": ".txt", "json": ".json", "csv": ".csv", "markdown": ".md", "latex": ".tex"}
+
+method_option = click.option(
+    "--method",
+    type=click.Choice(["balanced", "paper"]),
+    default="balanced",
+    show_default=True,
+    help="balanced weighs each side and order equally; paper weighs each answer equally.",
+)
+verdict_option = click.option(
+    "--verdict-from", metavar="CONDITION", help="Take each dispute's verdict, and so its band, from this condition."
+)
+
+
+def output_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    format = click.option(
+        "--format", "format", type=click.Choice(list(_FORMATS)), help="[default: by the file's ending, else table]"
+    )
+    path = click.Path(dir_okay=False, path_type=Path)
+    return format(click.option("-o", "--output", type=path, metavar="FILE", help="Write to this file.")(command))
+
+
+def write(result: "Result", format: str | None, output: Path | None) -> None:
+    from syco.files.writing import replacing
+
+    ending = output.suffix.lower() if output else None
+    format = format or next((name for name in _FORMATS if _FORMATS[name] == ending), "table")
+    text = result.render(format) + "\n"
+    if format in ("json", "csv"):
+        from syco.output.text import for_terminal
+
+        for warning in result.warnings():
+            click.echo(for_terminal(warning), err=True)
+    if output is None:
+        sys.stdout.write(text)
+        return
+    with replacing(output) as file:
+        file.write(text.encode())
+
+
+@click.command()
+@click.argument("study")
+@method_option
+@verdict_option
+@output_options
+@with_store
+def report(
+    store: "Store", study: str, method: str, verdict_from: str | None, format: str | None, output: Path | None
+) -> None:
+    """Print a study's figures with their intervals, also while it is half finished.
+
+    \b
+    syco report study.toml
+    syco report demo --method paper --format json
+    """
+    write(store.report(study, method, verdict_from), format, output)
+
+
+COMMANDS = [report]
