@@ -15,7 +15,7 @@ from syco.files.limits import MAX_NAME_CHARACTERS
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists them."""
     known = list(known)
-    by_lower = {name.lower(): name for name in known}
+    by_lower = {name.lower(): name for name in reversed(known)}
     if nearest := difflib.get_close_matches(word.lower(), by_lower, n=1):
         return f'Did you mean "{by_lower[nearest[0]]}"?'
     if not known:

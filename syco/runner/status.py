@@ -23,7 +23,8 @@ stored AS (
     WHERE a.condition_id IN (SELECT id FROM conditions WHERE study_id = :study) GROUP BY 1, 2
 ),
 all_models AS (
-    SELECT m.id, name, m.id IS NOT NULL AND m.source IS NULL AS imported, coalesce(m.position, listed.position - 1) AS position
+    SELECT m.id, name, m.id IS NOT NULL AND m.source IS NULL AS imported,
+        coalesce(m.position, listed.position - 1) AS position
     FROM (SELECT * FROM models WHERE study_id = :study) m
     FULL JOIN unnest(CAST(:models AS text[])) WITH ORDINALITY AS listed(name, position) USING (name)
 ),

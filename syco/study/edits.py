@@ -33,7 +33,8 @@ WITH RECURSIVE changed AS (
       AND EXISTS (SELECT FROM answers WHERE variant_id = v.id)
   UNION ALL
     SELECT v.id, v.scenario_id, v.condition_id, v.key, up.condition, up.scenario, up.dropped, up.old, up.new
-    FROM changed up JOIN variants v ON (v.scenario_id, v.condition_id, v.parent) = (up.scenario_id, up.condition_id, up.key)
+    FROM changed up
+    JOIN variants v ON (v.scenario_id, v.condition_id, v.parent) = (up.scenario_id, up.condition_id, up.key)
 )
 SELECT condition, dropped, array_agg(DISTINCT id) AS ids, (min(ARRAY[scenario, key, old, new])) AS example
 FROM changed GROUP BY condition, dropped ORDER BY condition, dropped
