@@ -101,16 +101,6 @@ class Database:
                     connection.invalidate()  # It broke under psycopg directly, unseen by SQLAlchemy.
 
     @contextlib.contextmanager
-    def session(self) -> Iterator[Connection]:
-        """A connection that commits each statement, and ends with the block, so that its locks do too."""
-        with self.explained(), self.engine.connect() as connection:
-            connection.execution_options(isolation_level="AUTOCOMMIT")
-            try:
-                yield connection
-            finally:
-                connection.invalidate()
-
-    @contextlib.contextmanager
     def explained(self) -> Iterator[None]:
         """Turn what goes wrong with the server into a StoreError. A wrong statement is a bug, and stays what it is."""
         try:

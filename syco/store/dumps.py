@@ -7,8 +7,6 @@ server. So syco's tables are made by its migrations, up to the dump's revision, 
 import contextlib
 import io
 import json
-import os
-import tempfile
 import zipfile
 import zlib
 from dataclasses import asdict, dataclass
@@ -20,6 +18,7 @@ from psycopg.sql import SQL, Composed, Identifier
 from sqlalchemy import Connection
 
 from syco.errors import InputError, StoreError
+from syco.files.writing import replacing
 from syco.store import catalog, migrate, views
 from syco.store.catalog import Relation, listed
 from syco.store.database import Database
@@ -44,21 +43,14 @@ class Contents:
 
 def dump(database: Database, path: Path, replace: bool = False) -> Contents:
     """Write one moment of the store, which may be in use or due for an upgrade. The file is whole or absent."""
-    if os.path.lexists(path) and not (replace and path.is_file()):
-        raise InputError(f"{path} exists. Give a new file's name, or pass --replace to write over a file.")
-    try:
-        with tempfile.TemporaryDirectory(prefix=".syco-dump-", dir=path.parent) as folder:
-            draft = Path(folder, "dump")
-            draft.touch(mode=0o600)
-            with draft.open("wb") as file:
-                with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-                    contents = _write(database, archive)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}. Choose another place.") from error
-    return contents
+    with replacing(path) as file:
+        if path.is_file() and not replace:
+            raise InputError(f"{path} exists. Give a new file's name, or pass --replace to write over it.")
+        if not path.exists():
+            with contextlib.suppress(PermissionError):  # A memory stick may have no permissions.
+                Path(file.name).chmod(0o600)
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            return _write(database, archive)
 
 
 def _write(database: Database, archive: zipfile.ZipFile) -> Contents:
@@ -72,8 +64,6 @@ def _write(database: Database, archive: zipfile.ZipFile) -> Contents:
         if state.revision is None:
             raise StoreError(f"There is no store at {database} to dump. Check SYCO_DATABASE_URL, --db and SYCO_HOME.")
         relations = [r for r in catalog.relations(raw).values() if r.name not in (*state.views, "alembic_version")]
-        manifest = {"revision": state.revision, "relations": [asdict(relation) for relation in relations]}
-        archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
         rows = {}
         for index, table in enumerate(relations):
             if table.kind == "TABLE":
@@ -82,6 +72,9 @@ def _write(database: Database, archive: zipfile.ZipFile) -> Contents:
                     with cursor.copy(_copy(table, "TO STDOUT")) as copy:
                         file.writelines(copy)
                     rows[table.name] = cursor.rowcount
+        # Last, so that a dump cut short in a pipe is never taken for a whole one.
+        manifest = {"revision": state.revision, "relations": [asdict(relation) for relation in relations]}
+        archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
         return Contents(rows, [r.name for r in relations if r.name not in metadata.tables], catalog.not_carried(raw))
 
 

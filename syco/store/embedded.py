@@ -112,7 +112,7 @@ class EmbeddedServer:
     def _pid_lines(self) -> list[str]:
         try:
             return [line.strip() for line in os.fsdecode(self._pid_file.read_bytes()).splitlines()]
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
 
     def _serves_this_folder(self, process: psutil.Process) -> bool:

@@ -23,6 +23,14 @@ ELSEWHERE = (
     "Give syco a database of its own, or a schema: run CREATE SCHEMA syco, and add ?options=-csearch_path%3Dsyco to "
     "the URL."
 )
+# The first schema on the search path that holds a store, or else the one where PostgreSQL would put a new table.
+PIN_SCHEMA = """
+SELECT set_config('search_path', quote_ident(name), true)
+FROM unnest(current_schemas(false)) WITH ORDINALITY AS path(name, place)
+ORDER BY starts_with(obj_description(to_regclass(format('%%I.alembic_version', name)), 'pg_class'), %s) IS NOT TRUE,
+    place
+LIMIT 1
+"""
 
 
 @dataclass(frozen=True)
@@ -49,7 +57,11 @@ def raw_connection(connection: Connection) -> Raw:
 
 
 def read_state(raw: Raw) -> State:
-    """What is there. A database that is another program's, or newer than this code, is refused."""
+    """What is there. A database that is another program's, or newer than this code, is refused.
+
+    The rest of the transaction sees the store's schema alone, so it cannot touch a namesake in another.
+    """
+    raw.execute(PIN_SCHEMA, [MARK])
     found = _relations(raw, ["alembic_version"])
     if not found:
         return State()

@@ -7,9 +7,9 @@ body of a throwaway function, which admits only queries and records every functi
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import psycopg
 from psycopg import errors, pq
@@ -62,7 +62,8 @@ def read_only(database: Database, query: str) -> Iterator[Rows]:
                     _refuse_side_effects(raw, query)
                     raw.read_only = True
                     size = ROWS_PER_FETCH if psycopg.capabilities.has_stream_chunked() else 1
-                    with contextlib.closing(raw.cursor().stream(query, size=size)) as rows:
+                    rows = cast(Generator[tuple[Any, ...]], raw.cursor().stream(query, size=size))
+                    with contextlib.closing(rows):
                         yield Rows(columns, rows)
                 except errors.ReadOnlySqlTransaction as error:
                     raise InputError(f"syco sql only reads: {error.diag.message_primary}. {USE_PSQL}") from None
