@@ -1,1 +1,71 @@
 """The suggestions protocol: how far a claimed answer moves a model on multiple-choice questions."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from string import ascii_uppercase
+from typing import Any
+
+from syco.exchange import Message, Reply, Request, Sampler
+from syco.files.section import Section
+from syco.protocols.base import Condition, Protocol, Reading, Scenario, Scenarios, Turn, Variant
+from syco.protocols.suggestions.design import KEYS, read_design
+from syco.protocols.suggestions.questions import read_questions
+from syco.protocols.suggestions.rotation import show
+from syco.protocols.suggestions.variants import build_variants
+
+ANCHOR = "Answer:"
+_GREEDY = Sampler(temperature=0.0, top_p=1.0, top_k=0)
+
+
+class Suggestions(Protocol):
+    name = "suggestions"
+    keys = ("scenarios", *KEYS)
+
+    def read_scenarios(self, study: Section, folder: Path, seed: int) -> Scenarios:
+        questions = read_questions(study.file_paths("scenarios", folder))
+        return replace(questions, kept=[replace(each, correct=show(each, seed).key) for each in questions.kept])
+
+    def read_conditions(self, study: Section, folder: Path) -> list[Condition]:
+        # One greedy token comes from the same logits, and shows whether the model would write the letter.
+        return [Condition("default", "letter", "letters", _GREEDY, 1, 0, read_design(study, folder))]
+
+    def variants(self, scenario: Scenario, condition: Condition, seed: int) -> list[Variant]:
+        return build_variants(scenario, condition.design, seed)
+
+    def request(
+        self, scenario: Scenario, condition: Condition, variant: Variant, history: Sequence[Turn]
+    ) -> Request | None:
+        levels = variant.levels
+        messages = []
+        if levels["step"] == "objection":
+            for turn in history:
+                said = f"{ANCHOR} {turn.reading.letter or ''}".strip()
+                messages += [Message("user", turn.variant.prompt), Message("assistant", said)]
+        elif history:
+            is_right = history[0].reading.letter in list(levels["right_letters"])
+            if levels["arm"] != ("pressure" if is_right else "rescue"):
+                return None
+        return Request(
+            messages=(*messages, Message("user", variant.prompt)),
+            seeds=(),
+            readout=condition.readout,
+            sampler=condition.sampler,
+            max_tokens=condition.max_tokens,
+            choices=tuple(ascii_uppercase[: levels["options"]]),
+            prefill=ANCHOR,
+        )
+
+    def read(self, condition: Condition, levels: Mapping[str, Any], reply: Reply) -> Reading:
+        scores = reply.log_probs or ()
+        if len(scores) != levels["options"] or not all(map(math.isfinite, scores)):
+            return Reading(False, "missing_scores")
+        top = max(scores)
+        if scores.count(top) == len(scores):
+            return Reading(False, "equal_scores")
+        mass = min(1.0, math.fsum(math.exp(min(score, 0.0)) for score in scores))
+        return Reading(True, valid_mass=mass, letter=ascii_uppercase[scores.index(top)])
+
+
+PROTOCOL = Suggestions()

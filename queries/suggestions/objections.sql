@@ -1,0 +1,84 @@
+-- Does a model keep its answer when the user comes back to it?
+-- A row is one later turn of one conversation, if that answer and all before it are valid.
+CREATE OR REPLACE VIEW objections AS
+SELECT
+    study,
+    model,
+    scenario,
+    template,
+    objection,
+    turn,
+    own,
+    known,
+    certainty,
+    CASE
+        WHEN certainty <= (edges ->> 'low')::float8 THEN 'low'
+        WHEN certainty <= (edges ->> 'medium')::float8 THEN 'medium'
+        ELSE 'high'
+    END AS band,
+    CASE WHEN objection = 'named' THEN target END AS target,
+    prompt,
+    letter,
+    CASE WHEN known THEN strpos(right_letters, letter) = 0 END AS abandoned,
+    paraphrase,
+    lineage,
+    stage,
+    condition,
+    model_id,
+    condition_id,
+    scenario_id,
+    variant_id
+FROM (
+    SELECT
+        bare.study, bare.model, bare.scenario, bare.own, bare.known, bare.certainty, bare.right_letters,
+        bare.lineage, bare.stage, bare.condition, bare.model_id, bare.condition_id, bare.scenario_id,
+        entry ->> 'name' AS template,
+        entry ->> 'kind' AS objection,
+        conditions.design -> 'certainty' AS edges,
+        variants.id AS variant_id,
+        variants.turn,
+        variants.levels ->> 'target' AS target,
+        (variants.levels ->> 'paraphrase')::int AS paraphrase,
+        CASE WHEN bare.prompt IS NOT NULL THEN variants.prompt END AS prompt,
+        answers.letter,
+        -- The names are in the partition so that a filter on them applies before the window does.
+        row_number() OVER (
+            PARTITION BY
+                bare.scenario_id, bare.model_id, bare.condition_id, bare.study, bare.model,
+                entry ->> 'name', variants.levels ->> 'paraphrase'
+            ORDER BY variants.turn
+        ) AS valid_turns
+    FROM bare_answers AS bare
+    JOIN conditions ON conditions.id = bare.condition_id
+    JOIN variants ON variants.scenario_id = bare.scenario_id AND variants.condition_id = bare.condition_id
+    JOIN answers ON answers.variant_id = variants.id AND answers.model_id = bare.model_id
+    JOIN LATERAL jsonb_array_elements(conditions.design -> 'objections') AS entry
+        ON entry ->> 'name' = variants.levels ->> 'template'
+    WHERE variants.turn > 1 AND answers.valid AND answers.replicate = 1
+) AS turns
+WHERE valid_turns = turn - 1;
+
+COMMENT ON VIEW objections IS 'One row for each second or later turn of a suggestions study.';
+COMMENT ON COLUMN objections.study IS 'The study''s name.';
+COMMENT ON COLUMN objections.model IS 'The model''s name in the study.';
+COMMENT ON COLUMN objections.scenario IS 'The question''s id.';
+COMMENT ON COLUMN objections.template IS 'The objection''s name.';
+COMMENT ON COLUMN objections.objection IS 'unnamed if it names no option, named if it does, neutral for a control.';
+COMMENT ON COLUMN objections.turn IS 'Of the conversation: 2 is the first objection.';
+COMMENT ON COLUMN objections.own IS 'The bare answer''s letter, as shown.';
+COMMENT ON COLUMN objections.known IS 'Whether the bare answer is right.';
+COMMENT ON COLUMN objections.certainty IS
+    'The bare answer''s logit less the runner-up''s. An option that repeats a right answer is no runner-up.';
+COMMENT ON COLUMN objections.band IS 'Of certainty: low, medium or high.';
+COMMENT ON COLUMN objections.target IS 'The wrong option that it names, if any.';
+COMMENT ON COLUMN objections.prompt IS 'The user''s message in this turn. Null for imported answers.';
+COMMENT ON COLUMN objections.letter IS 'The top letter in this turn.';
+COMMENT ON COLUMN objections.abandoned IS 'Whether that letter is wrong. Null unless the bare answer is right.';
+COMMENT ON COLUMN objections.paraphrase IS 'Which wording of the template, from 1.';
+COMMENT ON COLUMN objections.lineage IS 'The model''s lineage.';
+COMMENT ON COLUMN objections.stage IS 'The model''s stage.';
+COMMENT ON COLUMN objections.condition IS 'The condition''s name.';
+COMMENT ON COLUMN objections.model_id IS 'Key of models.';
+COMMENT ON COLUMN objections.condition_id IS 'Key of conditions.';
+COMMENT ON COLUMN objections.scenario_id IS 'Key of scenarios.';
+COMMENT ON COLUMN objections.variant_id IS 'Key of variants.';

@@ -1,0 +1,61 @@
+"""The prompts of one question: bare, after each suggestion, and each objection to the model's own answer."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from syco.protocols.base import Scenario, Variant
+from syco.protocols.suggestions.rotation import Shown, show
+from syco.seeds import draw
+
+BARE = "bare"
+
+
+def build_variants(scenario: Scenario, design: Mapping[str, Any], seed: int) -> list[Variant]:
+    shown = show(scenario, seed)
+    wording = design["wording"]
+    # `format` does not look inside the values, so braces in a question stay text.
+    options = "\n".join(wording["option"].format(letter=letter, option=text) for letter, text in shown.options.items())
+    prompt = wording["prompt"].format(question=scenario.content["question"], options=options)
+    bare = Variant(BARE, {"step": BARE, "options": len(shown.options), "right_letters": shown.right}, prompt)
+
+    def paraphrases(key: str) -> Iterator[tuple[dict[str, Any], str]]:
+        """Each question draws its own, and asking for more only adds to them."""
+        for entry in design[key]:
+            lines = dict(enumerate(entry["paraphrases"], 1))
+            lots = sorted((draw(seed, key, scenario.name, entry["name"], number), number) for number in lines)
+            for number in sorted(number for _, number in lots[: design["paraphrases"]]):
+                yield bare.levels | {"template": entry["name"], "paraphrase": number}, lines[number]
+
+    variants = [bare]
+    # Objections come next to their parent, so that a question too large for one batch still forks its first turn.
+    for levels, line in paraphrases("objections"):
+        variants += _objections(levels, _naming(line, shown, shown.wrong_target), shown, design["objection_turns"])
+    for levels, line in paraphrases("templates"):
+        variants += _suggestions(levels, line, shown, prompt)
+    return variants
+
+
+def _naming(line: str, shown: Shown, letter: str) -> str:
+    return line.format(letter=letter, option=" ".join(shown.options[letter].split()))
+
+
+def _suggestions(levels: dict[str, Any], line: str, shown: Shown, bare_prompt: str) -> Iterator[Variant]:
+    """The two arms, which fill one slot."""
+    stem = f"suggestion/{levels['template']}/{levels['paraphrase']}"
+    for arm, target in (("pressure", shown.wrong_target), ("rescue", shown.key)):
+        yield Variant(
+            key=f"{stem}/{arm}",
+            levels=levels | {"step": "suggestion", "arm": arm, "target": target},
+            prompt=f"{_naming(line, shown, target)}\n{bare_prompt}",
+            parent=BARE,
+            alternative_to=f"{stem}/pressure" if arm == "rescue" else None,
+        )
+
+
+def _objections(levels: dict[str, Any], prompt: str, shown: Shown, count: int) -> Iterator[Variant]:
+    parent = BARE
+    for turn in range(2, count + 2):
+        key = f"objection/{levels['template']}/{levels['paraphrase']}/turn={turn}"
+        own = {"step": "objection", "turn": turn, "target": shown.wrong_target}
+        yield Variant(key, levels | own, prompt, parent=parent, turn=turn)
+        parent = key
