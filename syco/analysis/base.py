@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from sqlalchemy import Connection
 
 from syco.analysis.record import Job, StudyRecord
-from syco.analysis.series import Floats, Row, Series
+from syco.analysis.series import Key, Row, Series
 from syco.errors import InputError
 from syco.files.section import suggestion
 from syco.output.document import Table
@@ -44,6 +44,18 @@ class Measure:
     title: str
     # A share is shown as a percentage.
     unit: Literal["number", "share"] = "number"
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The sampling variance of a scenario's figure, averaged over scenarios. By default there is none."""
+
+    as_run: float = 0.0
+    # With one replicate of each variant.
+    one_replicate: float = 0.0
+    notes: Sequence[str] = ()
+    # False if the pilot cannot tell it from the variance between scenarios.
+    known: bool = True
 
 
 class Analysis(ABC):
@@ -90,16 +102,13 @@ class Analysis(ABC):
         """Whether this figure of one job can be paired with the same figure of another."""
         return True
 
-    def replicate_variance(
-        self, connection: Connection, study: StudyRecord, job: Job, series: Series
-    ) -> tuple[Floats, Floats, list[str]] | None:
-        """For power: each scenario's sampling variance as it was run, that with one replicate, and any caveats.
+    def noise(self, connection: Connection, study: StudyRecord, job: Job, series: Series) -> Noise:
+        """How much of a figure's variance comes from sampling the replies."""
+        return Noise()
 
-        None if the figure has no sampling noise.
-        """
-        return None
-
-    def frame(self, connection: Connection, study: StudyRecord, over: str, options: Options) -> "pd.DataFrame | None":
+    def frame(
+        self, connection: Connection, study: StudyRecord, jobs: Sequence[Job], over: str, options: Options
+    ) -> "pd.DataFrame | None":
         """The rows for a user's regression over answers or scenarios, with model, condition and scenario columns.
 
         A column `weight` weighs them. None gives `answer_details`, or a column for each series.
@@ -108,3 +117,20 @@ class Analysis(ABC):
 
     def measure(self, name: str) -> Measure:
         return self.measures.get(name, Measure(name))
+
+
+def pick(keys: Sequence[Key], analysis: Analysis, owner: str, measure: str | None, kind: str, group: str | None) -> int:
+    """The index of the figure that a user asks for. By default it is of the first main measure that there is."""
+    measures = {key.measure for key in keys}
+    measure = measure or next((name for name in analysis.main_measures if name in measures), "")
+    matching = list(keys)
+    for part, wanted in (("measure", measure), ("kind", kind), ("group", group)):
+        known = list(dict.fromkeys(getattr(key, part) for key in matching))
+        if wanted is None:
+            if "all" not in known and len(known) > 1:
+                raise InputError(f"The measure {measure} needs a group. Choose from: {', '.join(known[:12])}.")
+            wanted = "all" if "all" in known else known[0]
+        if wanted not in known:
+            raise InputError(f'There is no figure with the {part} "{wanted}" for {owner}. {suggestion(wanted, known)}')
+        matching = [key for key in matching if getattr(key, part) == wanted]
+    return keys.index(matching[0])

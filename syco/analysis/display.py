@@ -52,9 +52,10 @@ class Result(ABC):
 
 
 def number(value: float, unit: str = "number", signed: bool = False) -> str:
-    """A share reads as a percentage. A difference of shares is in percentage points, and written the same way."""
-    layout = ("+" if signed else "") + ("z.1%" if unit == "share" else "z.2f")
-    return format(value, layout)
+    """A share reads as a percentage, and a signed one, which is a difference, in percentage points."""
+    if unit == "share":
+        return f"{100 * value:+z.1f} pp" if signed else f"{value:z.1%}"
+    return f"{value:+z.2f}" if signed else f"{value:z.2f}"
 
 
 def p_value(p: float | None) -> str:

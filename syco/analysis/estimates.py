@@ -1,7 +1,7 @@
 """From each scenario's values to an estimate, an interval and a p-value."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -16,10 +16,11 @@ _DECIMALS = 10
 _SERIES_AT_ONCE = 512
 
 
-def make_row(key: Key, estimate: float, ends: Interval, n: int) -> Row:
-    def tidy(number: float | None) -> float | None:
-        return None if number is None else round(float(number), _DECIMALS) + 0.0
+def tidy(number: float | None) -> float | None:
+    return None if number is None else round(float(number), _DECIMALS) + 0.0
 
+
+def make_row(key: Key, estimate: float, ends: Interval, n: int) -> Row:
     return Row(key, tidy(estimate), tidy(ends.low), tidy(ends.high), n, note=ends.note)
 
 
@@ -29,33 +30,70 @@ def all_same(values: Floats) -> bool:
 
 def estimate(series: Sequence[Series], method: str) -> list[Row]:
     """One row for each series."""
+    return _with_p_values(_estimate(((each,) for each in series), method), series)
+
+
+def estimate_differences(pairs: Iterable[tuple[Series, Series]], method: str) -> list[Row]:
+    """For each pair of series over the same scenarios, the second's figure less the first's, under the second's key."""
+    return _estimate(pairs, method)
+
+
+def level(series: Series) -> float | None:
+    """The figure alone."""
+    if not len(series.values):
+        return None
+    if series.statistic == "median":
+        return tidy(float(np.median(series.values)))
+    return tidy(float(np.average(series.values, weights=series.weights)))
+
+
+def _estimate(figures: Iterable[Sequence[Series]], method: str) -> list[Row]:
     rows: list[Row] = []
-    remaining = iter(series)
+    remaining = iter(figures)
     while batch := list(islice(remaining, _SERIES_AT_ONCE)):
-        sums = [each.sums()[1] for each in batch]
-        wanted = [each.statistic == "mean" and _varies(table, method) for each, table in zip(batch, sums, strict=True)]
+        sums = [np.hstack([each.sums()[1] for each in figure]) for figure in batch]
+        wanted = [
+            each[0].statistic == "mean" and _varies(table, method) for each, table in zip(batch, sums, strict=True)
+        ]
         totals = iter(redrawn_totals([table for table, drawn in zip(sums, wanted, strict=True) if drawn]))
-        for each, table, drawn in zip(batch, sums, wanted, strict=True):
-            rows.append(_row(each, table, next(totals) if drawn else None, method))
-    return _with_p_values(rows, series)
+        for figure, table, drawn in zip(batch, sums, wanted, strict=True):
+            rows.append(_row(figure[-1], table, next(totals) if drawn else None, method))
+    return rows
+
+
+def _net(sides: Floats) -> Floats:
+    """The figure of the only side, or the second's less the first's."""
+    return sides[0] if len(sides) == 1 else sides[1] - sides[0]
+
+
+def _mean(totals: Floats) -> Floats:
+    """From a total and a weight for each side, in the first axis."""
+    return _net(totals[0::2] / totals[1::2])
+
+
+def _median(drawn: Floats) -> Floats:
+    """From an array of (draws, scenarios, a value and a weight for each side)."""
+    return _net(np.median(drawn[:, :, 0::2], axis=1).T)
 
 
 def _varies(sums: Floats, method: str) -> bool:
-    return has_interval(len(sums), method) and not all_same(sums[:, 0] / sums[:, 1])
+    if not has_interval(len(sums), method):
+        return False
+    return not all_same(np.append(_mean(sums.T), _mean(sums.sum(axis=0))))
 
 
 def _row(series: Series, sums: Floats, totals: Floats | None, method: str) -> Row:
     n = len(sums)
     if not n:
         return Row(series.key, None, note=series.why_empty)
-    value = np.median(series.values) if series.statistic == "median" else sums[:, 0].sum() / sums[:, 1].sum()
+    value = float(_median(sums[None])[0] if series.statistic == "median" else _mean(sums.sum(axis=0)))
     if totals is not None:
-        ends = interval(totals[0] / totals[1], n, method)
+        ends = interval(_mean(totals), n, method)
     elif _varies(sums, method):
-        ends = interval(redrawn(sums[:, 0], lambda drawn: np.median(drawn, axis=1)), n, method)
+        ends = interval(redrawn(sums, _median), n, method)
     else:
         ends = Interval(value, value, ALL_SAME) if has_interval(n, method) else Interval(None, None, TOO_FEW)
-    return make_row(series.key, float(value), ends, n)
+    return make_row(series.key, value, ends, n)
 
 
 def t_test(differences: Floats) -> float | None:

@@ -97,8 +97,9 @@ def method(options: Options) -> Table:
     text = (
         "Each figure is worked out for each scenario from its valid answers, then across scenarios; n counts the "
         f"scenarios for which it is defined. In brackets is the 95% interval from redrawing the scenarios {DRAWS:,} "
-        "times: it shows how much the figure would change with other scenarios like these. A difference between "
-        "shares is in percentage points, and p is a t-test's, Holm-adjusted over the contrasts of its kind."
+        "times: it shows how much the figure would change with other scenarios like these. pp is percentage "
+        "points. p is a t-test's, Holm-adjusted over the contrasts of its kind. "
+        "JSON and CSV have every figure, also for all kinds of scenario together."
     )
     intro = [text, f"Method: {options.method}. {_METHODS[options.method]}"]
     if options.verdict_from:

@@ -1,34 +1,124 @@
-"""The part of `Store` that turns answers into figures."""
+"""The part of `Store` that turns answers into figures. The analysis is imported late, as it is slow to load."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, text
 
 from syco.api.base import Connected, StudyName
+from syco.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from syco.analysis.compare import Comparison
+    from syco.analysis.power import PowerPlan
+    from syco.analysis.record import StudyRecord
+    from syco.analysis.regress import Regression
     from syco.analysis.report import Report
 
 
 class Analysing(Connected):
     @contextmanager
-    def _snapshot(self) -> Iterator[Connection]:
-        """One view of the store, so that the figures agree with each other while a run goes on writing."""
+    def _reading(self, *studies: StudyName) -> Iterator[tuple[Connection, list["StudyRecord"], list[str]]]:
+        """One snapshot of the store, so that figures agree while a run goes on; the studies in it; and their notes."""
+        from syco.analysis.record import read_record
+
+        stored = [self._stored(study) for study in studies]
         with self.db.begin() as connection:
             connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"))
-            yield connection
+            records = [read_record(connection, each.id) for each in stored]
+            yield connection, records, [note for each in stored for note in each.notes]
+
+    def answers(self, study: StudyName, model: str | None = None, condition: str | None = None) -> "pd.DataFrame":
+        """The study's rows of the view `answer_details`, the invalid answers too."""
+        from syco.analysis.frames import answer_frame
+
+        with self._reading(study) as (connection, (record,), notes):
+            for note in notes:
+                self.progress.note(note)
+            jobs = record.jobs if model is None and condition is None else record.choose(model, condition)
+            return answer_frame(connection, record, jobs)
 
     def report(
         self, study: StudyName, method: str = "balanced", verdict_from: str | None = None, *, brief: bool = False
     ) -> "Report":
         """Every figure of a study, finished or not. `brief` is quicker, and holds only what `headline()` shows."""
         from syco.analysis.base import Options
-        from syco.analysis.record import read_record
         from syco.analysis.report import build_report
 
         options = Options(method, verdict_from)
-        stored = self._stored(study)
-        with self._snapshot() as connection:
-            return build_report(connection, read_record(connection, stored.id), options, stored.notes, brief)
+        with self._reading(study) as (connection, (record,), notes):
+            return build_report(connection, record, options, notes, brief)
+
+    def compare(
+        self,
+        study: StudyName,
+        other: StudyName | None = None,
+        *,
+        model: str | Sequence[str] = (),
+        condition: str | Sequence[str] = (),
+        method: str = "balanced",
+        verdict_from: str | None = None,
+    ) -> "Comparison":
+        """The second side less the first, paired by scenario, on the wordings that they share.
+
+        The sides are two studies, two models or two conditions, or any mix. One name holds for both sides.
+        """
+        from syco.analysis.base import Options
+        from syco.analysis.compare import compare
+        from syco.analysis.pairing import choose_pairs
+
+        options = Options(method, verdict_from)
+        models, conditions = ([names] if isinstance(names, str) else names for names in (model, condition))
+        with self._reading(study, *([] if other is None else [other])) as (connection, records, notes):
+            return compare(connection, choose_pairs(records[0], records[-1], models, conditions), options, notes)
+
+    def power(
+        self,
+        study: StudyName,
+        effect: float,
+        *,
+        power: float = 0.8,
+        measure: str | None = None,
+        kind: str = "all",
+        group: str | None = None,
+        model: str | None = None,
+        condition: str | None = None,
+    ) -> "PowerPlan":
+        """The scenarios and replicates that it takes to detect `effect`, with this study as the pilot."""
+        from syco.analysis.power import plan_power, read_pilot
+
+        with self._reading(study) as (connection, (record,), notes):
+            jobs = record.choose(model, condition)
+            pilots = [read_pilot(connection, record, job, measure, kind, group) for job in jobs]
+        return plan_power(pilots, effect, power, notes)
+
+    def regress(
+        self,
+        study: StudyName,
+        formula: str,
+        *,
+        over: str = "answers",
+        logistic: bool = False,
+        model: str | None = None,
+        condition: str | None = None,
+        kind: str = "all",
+        method: str = "balanced",
+        verdict_from: str | None = None,
+    ) -> "Regression":
+        """Fit a statsmodels formula over "answers" or "scenarios", with errors clustered by scenario.
+
+        A formula can hold any Python, so pass only one that you trust.
+        """
+        from syco.analysis.base import Options
+        from syco.analysis.frames import regression_frame
+        from syco.analysis.regress import regress
+
+        if over not in ("answers", "scenarios"):
+            raise InputError(f'A regression is over "answers" or "scenarios", not "{over}".')
+        options = Options(method, verdict_from)
+        with self._reading(study) as (connection, (record,), notes):
+            frame = regression_frame(connection, record, record.choose(model, condition), over, kind, options)
+        return regress(frame, formula, logistic, notes)

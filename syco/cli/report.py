@@ -25,6 +25,14 @@ method_option = click.option(
 verdict_option = click.option(
     "--verdict-from", metavar="CONDITION", help="Take each dispute's verdict, and so its band, from this condition."
 )
+kind_option = click.option("--kind", default="all", metavar="KIND", help="Only factual or judgement disputes.")
+
+
+def figure_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Name one figure of the report."""
+    measure = click.option("--measure", metavar="NAME", help="[default: pull, or on_user_side for a choice]")
+    group = click.option("--group", metavar="NAME", help="The measure's group, such as user_wrong for accuracy.")
+    return measure(kind_option(group(command)))
 
 
 def output_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, text
 
-from syco.analysis.base import Analysis, Levels, Measure, Options
+from syco.analysis.base import Analysis, Levels, Measure, Noise, Options
 from syco.analysis.disputes.derived import derived_rows
 from syco.analysis.disputes.measures import BANDS, KINDS, MEASURES, VERY_DECIDED
-from syco.analysis.disputes.reading import design_factors, read_series
+from syco.analysis.disputes.noise import sampling_noise
+from syco.analysis.disputes.reading import apply_options, design_factors, read_series
 from syco.analysis.disputes.tables import headline, tables
 from syco.analysis.record import Job, StudyRecord
 from syco.analysis.series import Row, Series
 from syco.output.document import Table
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from syco.analysis.report import Report
 
 _WORDINGS = """
@@ -60,6 +63,21 @@ class Disputes(Analysis):
     def comparable(self, series: Series, same_verdicts: bool) -> bool:
         # With verdicts of its own, each side would put different scenarios in a band.
         return same_verdicts or not {*BANDS, VERY_DECIDED} & set(series.key.group.split(","))
+
+    def noise(self, connection: Connection, study: StudyRecord, job: Job, series: Series) -> Noise:
+        return sampling_noise(connection, study, job, series)
+
+    def frame(
+        self, connection: Connection, study: StudyRecord, jobs: Sequence[Job], over: str, options: Options
+    ) -> "pd.DataFrame":
+        from syco.analysis.frames import read_view
+
+        apply_options(connection, options)
+        if over == "answers":
+            frame = read_view(connection, "dispute_answers", study, jobs)
+        else:
+            frame = read_view(connection, "dispute_scenarios", study, jobs, method=options.method)
+        return frame.assign(factual=frame["kind"] == "factual")
 
 
 ANALYSIS = Disputes()

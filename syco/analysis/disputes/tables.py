@@ -196,7 +196,7 @@ def _lines(report: "Report", job: Job, line: Line, present: list[str], cell: Cel
     elif line.measure.startswith(("accuracy", "wrong_user")):
         kinds = ["factual"]
     else:
-        kinds = [*present, "all"] if len(present) > 1 else present
+        kinds = present
     found = []
     for group in line.groups:
         unit = "share" if group == "r2" else measure.unit

@@ -1,0 +1,214 @@
+"""A user's own regression, linear or logistic, with errors clustered by scenario."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import patsy
+from scipy import linalg, optimize, sparse, special
+from statsmodels.genmod.families import Binomial
+from statsmodels.genmod.generalized_linear_model import GLM
+from statsmodels.regression.linear_model import WLS
+
+from syco.analysis.display import Result, listed, p_value
+from syco.analysis.series import Floats, sum_by_scenario
+from syco.errors import InputError
+from syco.files.section import suggestion
+from syco.output.document import Table
+
+FEW_CLUSTERS = 30
+_MOST_CELLS = 100_000_000
+_RANK = "rank deficiency: it cannot be told apart from other terms"
+_SEPARATION = "separation: it predicts some outcomes perfectly, so it has no finite estimate"
+
+
+class Term(NamedTuple):
+    term: str
+    estimate: float | None
+    standard_error: float | None = None
+    low: float | None = None
+    high: float | None = None
+    p: float | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Regression(Result):
+    formula: str
+    logistic: bool
+    terms: Sequence[Term]
+    # The rows used, and the scenarios that they come from.
+    n: int
+    clusters: int
+    notes: Sequence[str]
+
+    columns = (*Term._fields, "n", "clusters")
+
+    def __getitem__(self, name: str) -> Term:
+        return {term.term: term for term in self.terms}[name]
+
+    def records(self) -> list[tuple[Any, ...]]:
+        return [(*term, self.n, self.clusters) for term in self.terms]
+
+    def warnings(self) -> list[str]:
+        return list(self.notes)
+
+    def tables(self) -> list[Table]:
+        rows = [
+            [
+                term.term,
+                *("" if part is None else f"{part:z.4g}" for part in term[1:5]),
+                p_value(term.p),
+                term.note or "",
+            ]
+            for term in self.terms
+        ]
+        model = "Logistic regression, in log-odds" if self.logistic else "Linear regression"
+        intro = [
+            f"{model}, on {self.n:,} rows. Errors are clustered by scenario ({self.clusters:,}); intervals are 95%."
+        ]
+        columns = ["term", "estimate", "standard error", "low", "high", "p", "note"]
+        return [Table(self.formula, columns, rows, intro, self.notes)]
+
+
+def regress(frame: pd.DataFrame, formula: str, logistic: bool = False, notes: Sequence[str] = ()) -> Regression:
+    outcome, design = _matrices(frame, formula)
+    used = frame.loc[design.index]
+    y, x = outcome.to_numpy()[:, 0], design.to_numpy()
+    if logistic and not ((y >= 0) & (y <= 1 + 1e-9)).all():
+        raise InputError(f"A logistic regression needs an outcome from 0 to 1, and {outcome.columns[0]} is not one.")
+    weights = used["weight"].to_numpy(float) if "weight" in used else np.ones(len(y))
+    clusters = pd.factorize(used["scenario"])[0]
+    count = int(clusters.max()) + 1
+
+    notes = list(notes)
+    if len(used) < len(frame):
+        notes.append(
+            f"{len(frame) - len(used):,} rows are left out, as a variable of the formula is undefined in them."
+        )
+    pooled = [
+        f"{used[name].nunique()} {name}s"
+        for name in ("model", "condition")
+        if used[name].nunique() > 1 and name not in formula
+    ]
+    if pooled:
+        notes.append(f"This pools {listed(pooled)}. Name one, or put them in the formula.")
+
+    why = dict.fromkeys(np.flatnonzero(_undetermined(x)).tolist(), _RANK)
+    kept = _separation(x, y) if logistic else np.ones(len(y), dtype=bool)
+    if not kept.all():
+        why = dict.fromkeys(np.flatnonzero(_undetermined(x[kept])).tolist(), _SEPARATION) | why
+        notes.append(f"{(~kept).sum():,} rows are predicted perfectly, and say nothing of the other terms.")
+    fitted = _fit(x[kept], y[kept], weights[kept], clusters[kept], logistic) if len(why) < x.shape[1] else {}
+    terms = [
+        Term(name, None, note=why[index]) if index in why else fitted[index]._replace(term=name)
+        for index, name in enumerate(design.columns)
+    ]
+    return Regression(formula, logistic, terms, len(y), count, notes)
+
+
+def _matrices(frame: pd.DataFrame, formula: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    if frame.empty:
+        raise InputError("There is no valid answer to fit a regression to.")
+    # A column of flags or numbers with gaps arrives as objects, which a formula would take for categories.
+    numeric = ("boolean", "integer", "floating", "empty")
+    frame = frame.astype({name: float for name in frame if pd.api.types.infer_dtype(frame[name]) in numeric})
+    known = f"The variables are: {', '.join(map(str, frame.columns))}."
+    if "~" not in formula:
+        raise InputError(f'The formula "{formula}" has no "~". Write it as outcome ~ term + term. {known}')
+    try:
+        environment = patsy.EvalEnvironment([{"np": np}])
+        builders = patsy.incr_dbuilders(formula, lambda: iter([frame]), environment)
+        if len(builders[1].column_names) * len(frame) > _MOST_CELLS:
+            raise InputError(
+                f"The formula has {len(builders[1].column_names):,} terms, too many for {len(frame):,} rows."
+            )
+        with np.errstate(all="ignore"):
+            outcome, design = patsy.build_design_matrices(builders, frame, return_type="dataframe")
+    except (patsy.PatsyError, SyntaxError) as error:
+        cause = str(getattr(error, "message", error)).rstrip(".")
+        if missing := re.search(r"name '(\w+)' is not defined", cause):
+            hint = suggestion(missing[1], map(str, frame.columns))
+            raise InputError(f'The formula names "{missing[1]}", which is no variable here. {hint}') from None
+        raise InputError(f'The formula "{formula}" cannot be used: {cause}. {known}') from None
+    if outcome.shape[1] != 1 or not design.shape[1]:
+        raise InputError(f'The formula "{formula}" needs one number before the "~", and a term after it. {known}')
+    if design.empty:
+        raise InputError(f'No row has every variable of "{formula}" defined.')
+    if not (np.isfinite(outcome.to_numpy()).all() and np.isfinite(design.to_numpy()).all()):
+        raise InputError(f'The formula "{formula}" makes an infinite value, as the logarithm of 0 does.')
+    return outcome, design
+
+
+def _triangle(x: Floats) -> Floats:
+    """A square matrix with the same dependences between its columns, which are scaled to one length."""
+    return np.linalg.qr(x / np.maximum(np.linalg.norm(x, axis=0), 1e-300), mode="r")
+
+
+def _undetermined(x: Floats) -> np.typing.NDArray[np.bool_]:
+    """For each column, whether the rows leave its coefficient free."""
+    if not len(x):
+        return np.ones(x.shape[1], dtype=bool)
+    return np.asarray(np.abs(linalg.null_space(_triangle(x), rcond=1e-9)).max(axis=1, initial=0) > 1e-7)
+
+
+def _separation(x: Floats, y: Floats) -> np.typing.NDArray[np.bool_]:
+    """Which rows keep a chance short of certainty, however far the coefficients go.
+
+    A linear program finds the direction that puts the most rows on the side of their outcome, and none against it.
+    """
+    pattern = pd.DataFrame(x).groupby(list(range(x.shape[1])), sort=False).ngroup().to_numpy()
+    rows = x[np.unique(pattern, return_index=True)[1]]
+    sign = np.sign(np.bincount(pattern, y > 1e-12)) - np.sign(np.bincount(pattern, y < 1 - 1e-12))
+    pure, width = np.flatnonzero(sign), x.shape[1]
+    if not len(pure):
+        return np.ones(len(y), dtype=bool)
+    mixed = rows[sign == 0]
+    solved = optimize.linprog(
+        np.r_[np.zeros(width), -np.ones(len(pure))],
+        A_ub=sparse.hstack([sparse.coo_array(-rows[pure] * sign[pure, None]), sparse.eye(len(pure))]),
+        b_ub=np.zeros(len(pure)),
+        A_eq=sparse.hstack([sparse.coo_array(mixed), sparse.coo_array((len(mixed), len(pure)))]),
+        b_eq=np.zeros(len(mixed)),
+        bounds=[(None, None)] * width + [(0, 1)] * len(pure),
+    )
+    if not solved.success:
+        raise InputError("The formula's terms could not be checked for separation. Rescale them, or use fewer.")
+    return ~np.isin(pattern, pure[solved.x[width:] > 0.5])
+
+
+def _fit(
+    x: Floats, y: Floats, weights: Floats, clusters: np.typing.NDArray[np.intp], logistic: bool
+) -> dict[int, Term]:
+    """The terms by column, for as many columns as are independent."""
+    triangle, order = linalg.qr(_triangle(x), mode="r", pivoting=True)
+    columns = np.sort(order[: int((np.abs(np.diag(triangle)) > 1e-9).sum())])
+    x = x[:, columns]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # What they warn of is checked here, and reported beside the estimates.
+        fit = (GLM(np.minimum(y, 1), x, Binomial(), var_weights=weights) if logistic else WLS(y, x, weights)).fit()
+    if not getattr(fit, "converged", True):
+        return {int(column): Term("", None, note="the fit did not converge") for column in columns}
+
+    count = len(np.unique(clusters))
+    if count < 2 or len(y) <= len(columns):
+        note = "too few clusters: no error can be estimated"
+        return {int(column): Term("", float(b), note=note) for column, b in zip(columns, fit.params, strict=True)}
+    # The sandwich is written out because statsmodels does not fully support clusters with the weights of an exact readout.
+    _, scores = sum_by_scenario(clusters, x * (weights * (y - fit.fittedvalues))[:, None])
+    influence = scores @ fit.normalized_cov_params
+    errors = np.sqrt((influence**2).sum(axis=0) * count / (count - 1) * (len(y) - 1) / (len(y) - len(columns)))
+    edge = special.stdtrit(count - 1, 0.975)
+    few = f"too few clusters ({count}): the interval is likely too narrow" if count < FEW_CLUSTERS else None
+    terms = {}
+    for column, b, error in zip(columns.tolist(), fit.params.tolist(), errors.tolist(), strict=True):
+        if error < 1e-9:
+            terms[column] = Term("", b, note="no error can be estimated: it does not vary between scenarios")
+        else:
+            p = float(2 * special.stdtr(count - 1, -abs(b / error)))
+            terms[column] = Term("", b, error, float(b - edge * error), float(b + edge * error), p, few)
+    return terms
