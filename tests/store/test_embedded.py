@@ -1,3 +1,4 @@
+import contextlib
 import fcntl
 import os
 import shutil
@@ -173,7 +174,8 @@ def test_a_store_deleted_while_running_does_not_disturb_its_successor(server, fi
     try:
         assert count_answers() == 0
     finally:
-        old.send_signal(signal.SIGQUIT)
+        with contextlib.suppress(psutil.NoSuchProcess):  # It may have noticed by itself.
+            old.send_signal(signal.SIGQUIT)
     wait_for(lambda: not old.is_running() or old.status() == psutil.STATUS_ZOMBIE)
     assert count_answers() == 0
 
