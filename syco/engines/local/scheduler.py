@@ -36,7 +36,7 @@ class Scheduler:
         self._holding: list[Lane] = []
 
     def run(self, roots: Sequence[Branch], after_step: Callable[[], None]) -> None:
-        self._holding.append(Lane(None, [], waiting=deque(roots)))
+        self._hold(Lane(None, []), roots)
         while self._running or self._holding:
             self._admit()
             if self._running:
