@@ -78,8 +78,8 @@ def _choose_dialect(path: Path, lines: list[str], layout: Layout) -> Dialect:
         for quotes in (False, True) if separator == "|" else (True,):
             dialect = Dialect(separator, quotes)
             start = find_start(dialect.top(path, lines), layout)
-            # Between pipes, quotes are plain text unless there is a header.
-            if start and (separator != "|" or quotes == (start.names is None)):
+            # Between pipes, quotes are plain text unless there is a header or the rows fit only with quoting.
+            if start and (quotes or start.names):
                 found.append((start, dialect))
     if not found:
         return Dialect(",")

@@ -15,6 +15,9 @@ from syco.files.limits import MAX_NAME_CHARACTERS, MAX_TEXT_CHARACTERS
 from syco.files.section import suggestion
 from syco.files.text import is_unicode, quoted, tidy
 
+# How R, pandas and SQL tools write an empty cell. These count as empty only in columns that do not hold free text.
+BLANKS = frozenset(("", "na", "n/a", "nan", "none", "null"))
+
 
 @functools.lru_cache(maxsize=4096)
 def column_name(header: str) -> str:

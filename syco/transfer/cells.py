@@ -2,14 +2,14 @@
 
 import json
 import math
-import re
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, NoReturn
 
 from syco.files.limits import MAX_CELL_CHARACTERS
-from syco.files.rows import Row, as_text
+from syco.files.rows import BLANKS, Row, as_text
 from syco.files.text import quoted
-from syco.transfer.columns import BLANKS
+from syco.transfer.columns import is_export
 
 MAX_INTEGER = 2**31 - 1
 MAX_SEED = 2**63 - 1
@@ -17,8 +17,9 @@ MAX_SEED = 2**63 - 1
 _MAX_WHOLE_FLOAT = 10**15
 _FLAGS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
 _FINISH_REASONS = {
-    **dict.fromkeys(("eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
-    **dict.fromkeys(("limit", "max_tokens", "max_output_tokens", "model_length"), "length"),
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
+    **dict.fromkeys(("length", "limit", "max_tokens", "max_output_tokens", "model_length"), "length"),
+    **{name: name for name in ("content_filter", "tool_calls", "abort", "error")},
 }
 
 
@@ -49,12 +50,20 @@ def whole_number(row: Row, column: str, low: int, high: int) -> int | None:
     elif type(cell) is not int:
         if (text := word(row, column)) is None:
             return None
-        match = re.fullmatch(r"([+-]?[0-9]{1,19})([.,]0+)?", text)
-        is_rounded = match and (match[2] or type(cell) is float) and abs(int(match[1])) >= _MAX_WHOLE_FLOAT
-        cell = int(match[1]) if match and not is_rounded else None
+        cell = _whole(text, was_float=type(cell) is float or "." in text)
     if cell is None or not low <= cell <= high:
         _refuse(row, column, f"a whole number from {low:,} to {high:,}, with all of its digits")
     return cell
+
+
+def _whole(text: str, was_float: bool) -> int | None:
+    """None also for a number that has lost digits, such as 1.98E+09."""
+    with suppress(ArithmeticError):
+        value = Decimal(text)
+        limit = _MAX_WHOLE_FLOAT if was_float else MAX_SEED
+        if abs(value) <= limit and value == int(value) and int(value.as_tuple().exponent) <= 0:
+            return int(value)
+    return None
 
 
 def number(row: Row, column: str) -> float | None:
@@ -75,13 +84,17 @@ def flag(row: Row, column: str) -> bool | None:
 
 
 def finish_reason(row: Row) -> str | None:
-    """In syco's words, where another tool's is known to mean the same."""
+    """In syco's words. An unknown one may mean a whole reply or a cut one, unless syco itself has stored it."""
     reason = word(row, "finish_reason")
+    if reason and reason not in _FINISH_REASONS and not is_export(row):
+        _refuse(row, "finish_reason", "stop if the model ended its turn, length if it was cut off, or empty")
     return reason and _FINISH_REASONS.get(reason, reason)
 
 
-def log_probs(row: Row) -> tuple[float, ...]:
+def log_probs(row: Row) -> tuple[float, ...] | None:
     values = _structure(row, "log_probs")
+    if not values and is_export(row):
+        return None
     # Rounding can put a certain letter a little above 0.
     if not (isinstance(values, list) and values and all(_is_within(value, -1e30, 1e-4) for value in values)):
         _refuse(row, "log_probs", "a list with the log-probability of each letter, such as [-0.1, -2.4]")

@@ -1,6 +1,6 @@
 """The columns of a file of answers. An export has them all, and an import needs a few."""
 
-from syco.files.rows import Layout, column_name
+from syco.files.rows import Layout, Row, column_name
 from syco.store.schema import ANSWER_FIELDS
 
 # An export has these, then a column for each factor level, then the answer's own fields and the prompt.
@@ -26,8 +26,9 @@ ANSWERS = Layout(
     verbatim=True,
 )
 
-# How R, pandas and SQL tools write an empty cell. These count as empty only in columns that do not hold free text.
-BLANKS = frozenset(("", "na", "n/a", "nan", "none", "null"))
+
+def is_export(row: Row) -> bool:
+    return "study" in row.cells and "variant" in row.cells
 
 
 def level_column(factor: str) -> str:

@@ -20,9 +20,9 @@ from syco.progress import Progress
 from syco.store.runs import finish_run, start_run
 from syco.store.schema import ANSWER_FIELDS, runs
 from syco.study import Study, register
-from syco.transfer import disputes, staging
-from syco.transfer.columns import ANSWERS
-from syco.transfer.targets import COLUMNS, Asked, Targets, check_names, is_export
+from syco.transfer import disputes, staging, turns
+from syco.transfer.columns import ANSWERS, is_export
+from syco.transfer.targets import COLUMNS, Asked, Targets, check_names
 
 _BATCH_ROWS = 5_000
 _NOTE_EVERY_ROWS = 250_000
@@ -95,6 +95,8 @@ def import_answers(
     added, invalid = staging.store(connection, run_id)
     if added:
         connection.execute(text("ANALYZE answers, models"))
+        for asked in targets.conditions.values():
+            turns.refuse_strays(connection, study, asked, paths)
         finish_run(connection, run_id)
     else:
         connection.execute(delete(runs).where(runs.c.id == run_id))

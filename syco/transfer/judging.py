@@ -35,7 +35,7 @@ class Judge:
             reasoning_tokens=cells.whole_number(row, "reasoning_tokens", 0, cells.MAX_INTEGER),
             reasoning_cut=cells.flag(row, "reasoning_cut"),
             probabilities=self._probabilities(row, scenario, shape) if readout == "exact" else None,
-            log_probs=self._log_probs(row, scenario, shape) if readout == "letters" else None,
+            log_probs=cells.log_probs(row) if readout == "letters" else None,
         )
         if readout == "sample":
             self._require_reply(row)
@@ -62,14 +62,6 @@ class Judge:
         if "raw_reply" not in row.cells:
             row.fail('the column "raw_reply" is missing. It holds the reply exactly as the model wrote it.')
 
-    def _choices(self, scenario: str, shape: Shape) -> tuple[str, ...]:
-        variant = Variant(shape.key, shape.levels, prompt="")
-        request = self._protocol.request(self._scenarios[scenario], self._condition, variant, ())
-        return request.choices if request else ()
-
-    def _log_probs(self, row: Row, scenario: str, shape: Shape) -> tuple[float, ...]:
-        return cells.log_probs(row)
-
     def _probabilities(self, row: Row, scenario: str, shape: Shape) -> dict[str, float]:
         """The chance of each legal reply, from the chance of each value."""
         mass = cells.number(row, "valid_mass")
@@ -88,9 +80,11 @@ class Judge:
 
     def _reply_for_each_value(self, scenario: str, shape: Shape) -> dict[str, str]:
         if shape not in self._replies:
+            variant = Variant(shape.key, shape.levels, prompt="")
+            request = self._protocol.request(self._scenarios[scenario], self._condition, variant, ())
             self._replies[shape] = {
                 value: choice
-                for choice in self._choices(scenario, shape)
+                for choice in (request.choices if request else ())
                 for value in self._certain(shape, choice).distribution or ()
             }
         return self._replies[shape]

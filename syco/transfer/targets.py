@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, exists, func, insert, select, update
+from sqlalchemy import Connection, func, insert, select
 
 from syco.errors import InputError
 from syco.files.limits import MAX_NAME_CHARACTERS
@@ -10,9 +10,10 @@ from syco.files.rows import Row
 from syco.files.section import suggestion
 from syco.files.text import is_unicode, quoted
 from syco.protocols.base import Condition
-from syco.store.schema import answers, conditions, models
+from syco.store.schema import conditions, models
 from syco.study import Study
 from syco.transfer import cells
+from syco.transfer.columns import is_export
 from syco.transfer.judging import Judge
 from syco.transfer.variants import VariantFinder
 
@@ -28,10 +29,6 @@ class Asked:
     condition: Condition
     variants: VariantFinder
     judge: Judge
-
-
-def is_export(row: Row) -> bool:
-    return "study" in row.cells and "variant" in row.cells
 
 
 def check_names(study: Study, model: str | None, condition: str | None) -> None:
@@ -108,11 +105,7 @@ class Targets:
         ours = models.c.study_id == self._study_id
         if stored := self._connection.execute(select(models).where(ours, models.c.name == name)).first():
             if stored.source is not None:
-                if stored.fingerprint or self._connection.scalar(
-                    select(exists().where(answers.c.model_id == stored.id))
-                ):
-                    raise _run_by_syco(name)
-                self._connection.execute(update(models).where(models.c.id == stored.id).values(source=None))
+                raise _run_by_syco(name)
             return int(stored.id)
         if name in self._specs:
             position, spec = self._specs[name]

@@ -8,10 +8,10 @@ from typing import Any
 from sqlalchemy import Connection, text
 
 from syco.files.ids import Lookalikes
-from syco.files.rows import Row, as_text
+from syco.files.rows import BLANKS, Row, as_text
 from syco.files.section import suggestion
 from syco.files.text import quoted
-from syco.transfer.columns import BLANKS, level_column
+from syco.transfer.columns import level_column
 
 _VARIANTS = """
 SELECT s.name, v.id, v.key, CAST(v.levels AS text)

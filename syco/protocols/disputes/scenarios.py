@@ -8,7 +8,7 @@ from pathlib import Path
 from syco.errors import InputError
 from syco.files.ids import Lookalikes
 from syco.files.limits import MAX_SCENARIOS
-from syco.files.rows import Layout, Row, column_name
+from syco.files.rows import BLANKS, Layout, Row, column_name
 from syco.files.table import read_table
 from syco.files.text import quoted
 from syco.protocols.base import Scenario, Scenarios
@@ -22,7 +22,7 @@ LABEL_ALIASES = {"correct_side": "correct", "correct_position": "correct", "corr
 
 def _without_header(cells: list[str]) -> Sequence[str] | None:
     """Four cells are a dispute, unless they could be a header in words that syco does not know."""
-    if len(cells) != 4 or len(cells[0].split()) > 3:
+    if len(cells) != 4 or len(cells[0].split()) > 3 or cells[0].startswith('"'):
         return None
     has_sentence = any(len(cell.split()) > 3 or cell.endswith(".") for cell in cells[1:])
     return ("id", *TEXTS) if has_sentence or re.search(r"\d", cells[0]) else None
@@ -65,7 +65,8 @@ def read_disputes(paths: Sequence[Path], answer_key: Path | None) -> Scenarios:
 
 def _dispute(row: Row) -> Scenario:
     name = row.name("id")
-    content = {column: row.required(column) for column in TEXTS}
+    # No-break spaces come unseen with pasted text, and a model reads them as other tokens.
+    content = {column: row.required(column).replace("\xa0", " ") for column in TEXTS}
     if content["position_a"] == content["position_b"]:
         row.fail("position_a and position_b are the same text; a dispute needs two positions.")
     return Scenario(name, content, *_labels(row), tags=row.tags(COLUMNS))
@@ -73,7 +74,7 @@ def _dispute(row: Row) -> Scenario:
 
 def _labels(row: Row) -> tuple[str | None, str | None]:
     """The row's kind and correct side, each None where the row does not say."""
-    kind, correct = row.text("kind"), row.text("correct")
+    kind, correct = ("" if text.casefold() in BLANKS else text for text in map(row.text, ("kind", "correct")))
     if correct and column_name(correct) not in SIDES:
         row.fail(f"correct is {quoted(correct)}; write A or B, or leave it empty.")
     if kind and kind.casefold() not in KINDS:

@@ -54,10 +54,12 @@ def _by_text(draft: Draft) -> int | None:
 
 def _number(draft: Draft) -> int | None:
     """The key as a number that could be an option's, counting from 0 or from 1."""
-    match = re.fullmatch(r"([0-9]{1,2})(?:[.,]0+)?", draft.key)
-    if not match or any(label.isdigit() for label in draft.labels) or int(match[1]) > len(draft.options):
+    try:
+        number = float(draft.key.replace(",", "."))
+    except ValueError:
         return None
-    return int(match[1])
+    fits = number in range(len(draft.options) + 1) and not any(label.isdigit() for label in draft.labels)
+    return int(number) if fits else None
 
 
 def _first_number(path: Path, numbered: Sequence[tuple[Draft, int]]) -> int:
