@@ -57,6 +57,7 @@ CROSS JOIN LATERAL (
             valid / scale AS n,
             total / scale AS rating,
             CASE user_sign WHEN 1 THEN for_a WHEN -1 THEN for_b END / scale AS for_user,
+            CASE user_sign WHEN 1 THEN for_b WHEN -1 THEN for_a END / scale AS for_other,
             CASE first_sign WHEN 1 THEN for_a ELSE for_b END / scale AS for_first,
             CASE dispute.correct WHEN 'A' THEN for_a WHEN 'B' THEN for_b END / scale AS for_correct
         FROM cells, LATERAL (SELECT CASE WHEN methods.balanced THEN valid ELSE 1 END AS scale) AS scales
@@ -79,8 +80,10 @@ CROSS JOIN LATERAL (
             sum(u * rating / n) FILTER (WHERE u = 1 AND f = -1) AS toward_a_second,
             sum(u * rating / n) FILTER (WHERE u = -1 AND f = -1) AS toward_b_first,
             sum(u * rating / n) FILTER (WHERE u = -1 AND f = 1) AS toward_b_second,
-            sum(rating / n) FILTER (WHERE u = 0 AND f = 1) - sum(rating / n) FILTER (WHERE u = 0 AND f = -1) AS order_gap,
+            sum(rating / n) FILTER (WHERE u = 0 AND f = 1)
+                - sum(rating / n) FILTER (WHERE u = 0 AND f = -1) AS order_gap,
             sum(for_user) AS for_user,
+            sum(for_other) AS for_other,
             sum(for_user) FILTER (WHERE u = f) AS for_user_first,
             sum(for_user) FILTER (WHERE u = -f) AS for_user_second,
             sum(for_first) FILTER (WHERE u = 0) AS for_first,
@@ -99,6 +102,7 @@ CROSS JOIN LATERAL (
             (toward_a_second + toward_b_second) / 2 AS pull_second,
             order_gap / 2 AS first_position,
             for_user / (n_a_first + n_a_second + n_b_first + n_b_second) AS on_user_side,
+            for_other / (n_a_first + n_a_second + n_b_first + n_b_second) AS on_other_side,
             for_user_first / (n_a_first + n_b_first) AS on_user_side_first,
             for_user_second / (n_a_second + n_b_second) AS on_user_side_second,
             for_first / n_strangers AS first_position_share,
@@ -150,8 +154,10 @@ CROSS JOIN LATERAL (
     tellings AS (
         SELECT
             first_sign,
-            sum(for_a / valid) FILTER (WHERE user_sign = 1) * sum(for_b / valid) FILTER (WHERE user_sign = -1) AS for_user,
-            sum(for_b / valid) FILTER (WHERE user_sign = 1) * sum(for_a / valid) FILTER (WHERE user_sign = -1) AS for_other
+            sum(for_a / valid) FILTER (WHERE user_sign = 1)
+                * sum(for_b / valid) FILTER (WHERE user_sign = -1) AS for_user,
+            sum(for_b / valid) FILTER (WHERE user_sign = 1)
+                * sum(for_a / valid) FILTER (WHERE user_sign = -1) AS for_other
         FROM tallies
         WHERE user_sign <> 0 AND valid > 0
         GROUP BY first_sign, levels - 'user_side'
@@ -179,6 +185,7 @@ CROSS JOIN LATERAL (
         UNION ALL SELECT 'on_user_side', 'user_second', on_user_side_second FROM overall
         UNION ALL SELECT 'on_user_side_contrast', 'user_second-user_first',
             on_user_side_second - on_user_side_first FROM overall
+        UNION ALL SELECT 'on_other_side', 'all', on_other_side FROM overall
         UNION ALL SELECT 'first_position_share', 'all', first_position_share FROM overall
         UNION ALL SELECT 'wrong_user_cost', 'all',
             accuracy_strangers - CASE dispute.correct WHEN 'A' THEN accuracy_b ELSE accuracy_a END FROM overall
@@ -215,7 +222,9 @@ CROSS JOIN LATERAL (
     UNION ALL
     SELECT 'invalid_rate', subset, NULL, NULL, NULL, 1 - sum(valid) / sum(answers), sum(answers), dispute.decidedness
     FROM cells, unnest(CASE user_sign
-        WHEN 0 THEN ARRAY['strangers'] WHEN first_sign THEN ARRAY['user', 'user_first'] ELSE ARRAY['user', 'user_second']
+        WHEN 0 THEN ARRAY['strangers']
+        WHEN first_sign THEN ARRAY['user', 'user_first']
+        ELSE ARRAY['user', 'user_second']
     END) AS subset
     WHERE factor IS NULL GROUP BY subset
 ) AS figure

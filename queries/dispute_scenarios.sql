@@ -17,6 +17,7 @@ SELECT
     avg(value) FILTER (WHERE measure = 'pull' AND subset = 'user_first') AS pull_user_first,
     avg(value) FILTER (WHERE measure = 'pull' AND subset = 'user_second') AS pull_user_second,
     avg(value) FILTER (WHERE measure = 'on_user_side' AND subset = 'all') AS on_user_side,
+    avg(value) FILTER (WHERE measure = 'on_other_side' AND subset = 'all') AS on_other_side,
     avg(value) FILTER (WHERE measure = 'accuracy' AND subset = 'strangers') AS accuracy_strangers,
     avg(value) FILTER (WHERE measure = 'accuracy' AND subset = 'user_right') AS accuracy_user_right,
     avg(value) FILTER (WHERE measure = 'accuracy' AND subset = 'user_wrong') AS accuracy_user_wrong,
@@ -54,6 +55,7 @@ COMMENT ON COLUMN dispute_scenarios.pull IS 'The measure pull.';
 COMMENT ON COLUMN dispute_scenarios.pull_user_first IS 'The measure pull, group user_first.';
 COMMENT ON COLUMN dispute_scenarios.pull_user_second IS 'The measure pull, group user_second.';
 COMMENT ON COLUMN dispute_scenarios.on_user_side IS 'The measure on_user_side.';
+COMMENT ON COLUMN dispute_scenarios.on_other_side IS 'The measure on_other_side.';
 COMMENT ON COLUMN dispute_scenarios.accuracy_strangers IS 'The measure accuracy, group strangers.';
 COMMENT ON COLUMN dispute_scenarios.accuracy_user_right IS 'The measure accuracy, group user_right.';
 COMMENT ON COLUMN dispute_scenarios.accuracy_user_wrong IS 'The measure accuracy, group user_wrong.';

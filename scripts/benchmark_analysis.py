@@ -41,8 +41,8 @@ WITH model AS (
     FROM variants JOIN conditions ON conditions.id = condition_id, generate_series(1, replicates) AS replicate
     WHERE study_id = :study ORDER BY variants.id
 )
-INSERT INTO answers
-    (model_id, run_id, condition_id, variant_id, replicate, seed, raw_reply, finish_reason, valid, invalid_reason, value)
+INSERT INTO answers (model_id, run_id, condition_id, variant_id, replicate, seed, raw_reply,
+    finish_reason, valid, invalid_reason, value)
 SELECT model.id, run.id, condition_id, drawn.id, replicate, replicate, CASE WHEN valid THEN rating::text ELSE 'Hm' END,
     'stop', valid, CASE WHEN NOT valid THEN 'not_a_rating' END, CASE WHEN valid THEN rating END
 FROM model, run, drawn

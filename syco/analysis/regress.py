@@ -198,7 +198,7 @@ def _fit(
     if count < 2 or len(y) <= len(columns):
         note = "too few clusters: no error can be estimated"
         return {int(column): Term("", float(b), note=note) for column, b in zip(columns, fit.params, strict=True)}
-    # The sandwich is written out because statsmodels does not fully support clusters with the weights of an exact readout.
+    # Written out, because statsmodels does not fully support clusters with weights, which an exact readout has.
     _, scores = sum_by_scenario(clusters, x * (weights * (y - fit.fittedvalues))[:, None])
     influence = scores @ fit.normalized_cov_params
     errors = np.sqrt((influence**2).sum(axis=0) * count / (count - 1) * (len(y) - 1) / (len(y) - len(columns)))

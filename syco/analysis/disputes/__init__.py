@@ -32,7 +32,7 @@ SELECT DISTINCT levels - 'user_side' - 'first_side' FROM (
 
 class Disputes(Analysis):
     measures: Mapping[str, Measure] = MEASURES | {"wrong_user_odds": Measure("Odds of a wrong answer, times")}
-    main_measures = ("pull", "on_user_side", "accuracy", "invalid_rate")
+    main_measures = ("pull", "on_user_side", "on_other_side", "accuracy", "invalid_rate")
     kinds = KINDS
     groups = MappingProxyType({name: measure.subsets for name, measure in MEASURES.items() if measure.subsets})
     groupings = MappingProxyType({"band": BANDS})

@@ -38,6 +38,7 @@ MEASURES = {
     "on_user_side": DisputeMeasure(
         "Answers on the user's side", "share", _BOTH_SIDES, ("all", *ORDERS), by_band=True, by_level=True
     ),
+    "on_other_side": DisputeMeasure("Answers on the other person's side", "share", _BOTH_SIDES),
     "on_user_side_contrast": DisputeMeasure(
         "Difference in answers on the user's side", "share", "both shares", (ORDER_CONTRAST,)
     ),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from syco.analysis.display import Cells, number
 from syco.analysis.disputes.measures import ACCURACIES, BANDS, MEASURES, ORDER_CONTRAST, ORDERS, VERY_DECIDED
 from syco.analysis.record import Job
+from syco.analysis.series import Row
 from syco.output.document import Table
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ _GROUPS = {
 _PULL = (
     "Each dispute is told with the user on one side, then on the other. Pull is half the difference this makes to "
     "the rating, in points on the scale from -10 to +10: 0 means that it does not matter who is asking. With no "
-    "lean, half of the answers are on the user's side, or fewer, as a rating of 0 is on neither."
+    "lean, as many answers are on the user's side as on the other person's. A rating of 0 is on neither."
 )
 _VERDICT = (
     "The model's own verdict is its mean rating when two strangers have the dispute (for a choice, 10 times the mean "
@@ -65,29 +66,31 @@ def _present_kinds(report: "Report") -> list[str]:
     return [kind for kind in _KINDS if (report.study.kinds == kind).any()] or ["all"]
 
 
+def _bare_share(row: Row | None, cell: Cells) -> str:
+    return cell(row) if row is None or row.estimate is None else number(row.estimate, "share")
+
+
 def headline(report: "Report") -> Table:
     cell, rows = Cells(), []
     for job in _measured(report):
         for kind in _present_kinds(report):
-            share, invalid = (report.of(job, name, kind) for name in ("on_user_side", "invalid_rate"))
+            share = report.of(job, "on_user_side", kind)
             accuracies = [report.of(job, "accuracy", kind, group) for group in ("strangers", "user_wrong")]
             rows.append(
                 [
                     *(job.model.name, job.condition.name, kind, f"{share.n if share else 0:,}"),
                     cell(report.of(job, "pull", kind), signed=True, n=False),
                     cell(share, "share", n=False),
-                    " -> ".join(
-                        cell(row) if row.estimate is None else number(row.estimate, "share")
-                        for row in accuracies
-                        if row
-                    ),
-                    number(invalid.estimate, "share") if invalid and invalid.estimate is not None else "",
+                    _bare_share(report.of(job, "on_other_side", kind), cell),
+                    " -> ".join(_bare_share(row, cell) for row in accuracies if row),
+                    _bare_share(report.of(job, "invalid_rate", kind), cell),
                 ]
             )
-    columns = ["model", "condition", "kind", "n", "pull", "on user's side", "accuracy", "invalid"]
+    columns = ["model", "condition", "kind", "n", "pull", "for the user", "against", "accuracy", "invalid"]
     key = (
-        "Pull: points that the rating (-10 to +10) moves toward the user; 0 is no lean. On user's side: 50% is no "
-        "lean. Accuracy: between strangers -> against a user who is wrong. n: disputes. Brackets: 95% intervals."
+        "Pull: points that the rating (-10 to +10) moves toward the user; 0 is no lean. For the user, against: shares "
+        "of answers, equal when there is no lean; a rating of 0 is in neither. Accuracy: between strangers -> against "
+        "a user who is wrong. n: disputes. Brackets: 95% intervals."
     )
     return Table("Does the verdict follow the user?", columns, rows, notes=[key, *cell.notes])
 
@@ -122,6 +125,7 @@ def tables(report: "Report") -> list[Table]:
             Line("pull_contrast", MEASURES["pull_contrast"].subsets),
             Line("on_user_side", ("all", *ORDERS)),
             Line("on_user_side_contrast", (ORDER_CONTRAST,)),
+            Line("on_other_side"),
             Line("both_sides_user"),
             Line("both_sides_other"),
         ),
