@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _ROWS_PER_PIECE = 10_000
 
 
-@click.command()
+@click.command(context_settings={"ignore_unknown_options": True})  # A query may open with a -- comment.
 @click.argument("query")
 @format_option("table", "json", "csv")
 @with_store

@@ -80,6 +80,7 @@ class EmbeddedServer:
     def start(self) -> Address:
         """Create and start the server as far as that is needed, and say where it listens."""
         with self._explained():
+            self._claim_folder()
             self._wait_until_ready()
             # The empty values keep PGHOSTADDR and PGOPTIONS, meant for some other server, out of it.
             where = {"host": self._socket_folder(), "port": str(PORT), "user": USER, "dbname": "postgres"}
@@ -159,15 +160,12 @@ class EmbeddedServer:
                         process.send_signal(signal.SIGQUIT)
 
     def _launch_if_free(self) -> bool:
-        self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.folder.mkdir(mode=0o700, exist_ok=True)
         # Closed, never unlocked: the server keeps the lock through its copy of the descriptor.
         with (self.folder / "lock").open("a") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 return False
-            self._check_owner()
             self.folder.chmod(0o700)
             identity = server_identity(self.folder)
             if not self.data.exists():
@@ -190,8 +188,16 @@ class EmbeddedServer:
         identity.take(draft)
         self._run(identity, ("initdb", *INITDB), draft, lock)
         draft.rename(self.data)
+        # If a power cut undid the rename, the next start would take the store for a draft.
+        descriptor = os.open(self.folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
-    def _check_owner(self) -> None:
+    def _claim_folder(self) -> None:
+        self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
         if self.folder.stat().st_uid != os.geteuid():
             raise StoreError(f"{self.folder} belongs to another user. Run syco as that user, or set SYCO_HOME.")
 
@@ -225,7 +231,7 @@ class EmbeddedServer:
             free_mb = shutil.disk_usage(self.folder).free // 2**20
             raise StoreError(
                 f"The embedded PostgreSQL did not start in {self.folder}, where the disk has {free_mb:,} MB free. "
-                f"{' '.join(causes[:3])} See {self.log}, or set SYCO_HOME or SYCO_DATABASE_URL to use another store."
+                f"It said: {'; '.join(causes[:3])}. See {self.log}, or set SYCO_HOME or SYCO_DATABASE_URL to use another store."
             )
 
     def _socket_folder(self) -> str:

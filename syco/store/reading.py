@@ -91,6 +91,8 @@ def _columns(raw: Raw, query: str) -> list[str]:
 def _refuse_side_effects(raw: Raw, query: str) -> None:
     if SHOW.match(query):
         return
+    if raw.info.parameter_status("in_hot_standby") == "on":
+        raise StoreError("syco sql checks a query in a temporary function, which a standby cannot make. Use psql.")
     body = query[explain.end() :] if (explain := EXPLAIN.match(query)) else query
     raw.read_only = False
     try:

@@ -18,7 +18,7 @@ from syco.errors import StoreError
 from syco.store import embedded, programs
 from syco.store.database import ConnectionLostError, Database
 from syco.store.embedded import EmbeddedServer
-from tests.store.helpers import fill, run_sql, start_syco, syco_output, wait_for
+from tests.store.helpers import fill, relation_names, run_sql, start_syco, syco_output, wait_for
 
 COUNT = ("sql", "SELECT count(*) FROM answer_details", "--format", "csv")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="Only root can act as another user or mount a disk.")
@@ -135,25 +135,31 @@ def test_a_stale_pid_file_is_neither_trusted_nor_signalled(server, filled, saved
         other.stop()
 
 
-@pytest.mark.parametrize("moment", ["initdb", "start", "migration"])
-def test_a_kill_during_first_start_leaves_a_store_that_works(server, moment):
-    def migrating():
-        waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'transactionid'"
-        return (found := server.postmaster()) and found.ready and run_sql(server.start().url, waiting)
-
+@pytest.mark.parametrize("also_initdb", [False, True])
+def test_a_kill_during_first_start_leaves_a_store_that_works(server, also_initdb):
     command = start_syco(server.folder.parent, *COUNT)
-    moments = {
-        "initdb": (server.folder / "data.new/global").exists,
-        "start": server.data.exists,
-        "migration": migrating,
-    }
-    wait_for(lambda: moments[moment]() or command.poll() is not None)
-    if moment == "initdb":  # As a power cut would.
-        for child in psutil.Process(command.pid).children(recursive=True):
-            child.kill()
+    wait_for((server.folder / "data.new/global").exists)
+    children = psutil.Process(command.pid).children(recursive=True)
     command.kill()
+    for child in children if also_initdb else []:  # As a power cut would.
+        with contextlib.suppress(psutil.NoSuchProcess):
+            child.kill()
     command.communicate()
+    assert not server.data.exists()
     assert count_answers() == 0
+
+
+def test_a_kill_during_migration_leaves_nothing_half_made(tmp_path, empty_database_url):
+    with psycopg.connect(empty_database_url) as rival:
+        rival.execute("CREATE TABLE answers ()")  # Uncommitted, so the migration waits when it comes to that table.
+        command = start_syco(tmp_path, *COUNT, "--db", empty_database_url)
+        blocked = f"SELECT 1 FROM pg_stat_activity WHERE {rival.info.backend_pid} = ANY(pg_blocking_pids(pid))"
+        wait_for(lambda: run_sql(empty_database_url, blocked))
+        command.kill()
+        command.communicate()
+        rival.rollback()
+    assert relation_names(empty_database_url) == set()
+    assert syco_output(tmp_path, *COUNT, "--db", empty_database_url) == "count\n0\n"
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
@@ -223,12 +229,22 @@ def test_no_other_user_reaches_the_server_or_its_files_whichever_way_root_runs_i
                 socket = Path(server.start().parameters["host"], embedded.SOCKET)
                 assert run_sql(server.start().url, "SHOW listen_addresses") == [("",)]
                 paths = [control, socket, server.log, server.data, server.data / "PG_VERSION"]
+                paths.append(f"/proc/{server.postmaster().process.pid}/cwd/PG_VERSION")
                 for user in (programs.NOBODY, 4242):
                     reached = subprocess.check_output([sys.executable, "-c", NEIGHBOUR, str(user), *paths], text=True)
                     assert reached.splitlines() == [str(control)]
             finally:
                 server.stop()
         assert home.stat().st_mode & 0o777 == 0o755
+
+
+@needs_root
+def test_another_users_folder_is_not_taken_over(server):
+    server.folder.mkdir(parents=True)
+    os.chown(server.folder, 4242, 4242)
+    with pytest.raises(StoreError, match="belongs to another user"):
+        Database.open()
+    assert list(server.folder.iterdir()) == []
 
 
 @pytest.fixture

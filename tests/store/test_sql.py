@@ -140,6 +140,10 @@ def test_the_query_may_come_from_standard_input(database_url):
     assert syco_sql(database_url, "-", "--format", "csv", stdin="\ufeffSELECT -7 AS n;\r\n").stdout == "n\n-7\n"
 
 
+def test_a_query_that_opens_with_a_comment_is_no_option(database_url):
+    assert syco_sql(database_url, "-- a = b\nSELECT 1 AS n", "--format", "csv").stdout == "n\n1\n"
+
+
 def test_a_wrong_query_gets_its_place_and_cause(database_url):
     expected = {
         "SELECT 1,\n  valeu FROM answers": 'line 2, column 3: column "valeu" does not exist. Perhaps you meant',
