@@ -123,6 +123,7 @@ class _Writer:
         if favour:
             embedding[:, 0], output[:, 0] = 2 * self.width**0.5, 0
             for text, boost in favour.items():
+                output[self.tokenizer.id(text)] /= 3
                 output[self.tokenizer.id(text), 0] = boost / (0.8 * self.width**0.5)
         for name, values in (("token_embd", embedding), ("output", output)):
             self.file.add_tensor(f"{name}.weight", values.astype(np.float16) if self.half else values)

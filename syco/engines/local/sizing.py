@@ -11,7 +11,9 @@ ALL_LAYERS = -1
 # The share of free memory that a new layout may take. A stored one may take more, so that it outlasts small changes.
 NEW_SHARE = 0.7
 STORED_SHARE = 0.95
-# A kill on a CPU should lose minutes. Two cores get through about this many parameters × tokens in five.
+# A kill on a CPU should lose little, yet prompts that share prefixes come in groups of several dozen.
+_CPU_BATCH_VARIANTS = 80
+# The parameters × tokens that make a few minutes of thinking.
 _CPU_BATCH_WORK = 1e13
 _GPU_BATCH_WORK = 3e16
 
@@ -70,7 +72,7 @@ def layouts(path_tokens: int, footprint: Footprint, layers_on_gpu: int, free_hos
 def batch_variants(needs: Needs, layout: Layout, parameters: int) -> int:
     """Enough to keep the sequences full, and beyond that no more than a few minutes of work."""
     on_gpu = layout.gpu_layers != 0
-    most = MAX_BATCH_VARIANTS if on_gpu else MAX_BATCH_VARIANTS // 2
+    most = MAX_BATCH_VARIANTS if on_gpu else _CPU_BATCH_VARIANTS
     if not needs.thinking:
         return most
     work = parameters * (needs.prompt_tokens + needs.replicates * needs.thinking)

@@ -1,0 +1,174 @@
+"""Identifying, loading, sizing and interrupting a model."""
+
+import dataclasses
+import hashlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import gguf
+import numpy as np
+import pytest
+
+from syco.engines.base import Needs, Sizing
+from syco.engines.local import llama, machine, sizing
+from syco.errors import InputError, ModelError
+from tests.engines.local.asking import TEXTS, ask, ask_one, letters, request, start
+from tests.support.scripted import Notes
+from tests.support.tiny_models import CHAT_TEMPLATE, write_dense, write_hybrid
+
+NEEDS = Needs(prompt_tokens=200, thinking=0, max_tokens=16, replicates=10)
+THINKING = dataclasses.replace(NEEDS, thinking=512)
+GB = 10**9
+# The paper's model: 66 MB for each sequence, and ten layers with attention.
+LARGE_HYBRID = sizing.Footprint(66_000_000, 20_480, 248_320, 2048, recurrent=True)
+
+
+def test_the_fingerprint_is_the_weights_and_the_way_of_asking(tmp_path, open_engine):
+    path = write_dense(tmp_path / "chat.gguf")
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    identity = open_engine(path).identify()
+    assert (identity.fingerprint, identity.chat_template) == ({"weights": digest, "chat": True}, CHAT_TEMPLATE)
+    plain = open_engine(path, chat=False)
+    assert plain.identify().fingerprint == {"weights": digest, "chat": False}
+    assert ask_one(plain, request("Hi")).rendered == "Hi\nAnswer:"
+    with pytest.raises(ModelError, match="has no chat template"):
+        open_engine(write_dense(tmp_path / "base.gguf", None), chat=True).identify()
+
+
+def test_identifying_does_not_import_llama_cpp(tmp_path):
+    code = (
+        "import sys; from syco.engines import engine_for, ModelSpec;"
+        "engine_for(ModelSpec('m', sys.argv[1])).identify(); sys.exit('llama_cpp' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, write_dense(tmp_path / "tiny.gguf")], check=True)
+
+
+def test_llama_cpp_writes_nothing_to_the_terminal(tiny, capfd):
+    ask_one(tiny(write_hybrid), request())
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_model_that_does_not_load_is_refused_with_llama_cpps_reason(tmp_path, open_engine, capfd):
+    writer = gguf.GGUFWriter(tmp_path / "odd.gguf", "oddity")
+    writer.add_tokenizer_model("gpt2")
+    writer.add_token_list(["a", "b"])
+    writer.add_tensor("token_embd.weight", np.zeros((2, 2), np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    with pytest.raises(ModelError, match=r"odd.gguf: llama.cpp cannot load .*architecture: 'oddity'"):
+        open_engine(tmp_path / "odd.gguf").measure(request())
+    assert capfd.readouterr() == ("", "")
+
+
+def test_an_engine_can_be_closed_twice_and_started_again(tiny):
+    engine = tiny(write_dense)
+    first = ask_one(engine, request())
+    engine.close()
+    engine.close()
+    assert ask_one(engine, request()) == first
+
+
+def test_a_stored_sizing_is_kept_until_it_no_longer_fits(tmp_path, open_engine, monkeypatch):
+    notes = Notes()
+    engine = open_engine(write_hybrid(tmp_path / "tiny.gguf"), notes)
+    stored = Sizing(77, engine.start(THINKING).settings)
+    assert (engine.start(NEEDS, stored), notes.notes) == (stored, [])
+
+    monkeypatch.setattr(machine, "free_host_bytes", lambda: 30_000_000)
+    smaller = engine.start(THINKING, stored)
+    assert smaller.batch_variants == 77
+    assert smaller.settings["sequences"] < stored.settings["sequences"]
+    assert "no longer fits in memory" in notes.notes[0]
+    assert len(engine.answer([request(seeds=range(60), thinking=4)])[0]) == 60
+
+    monkeypatch.setattr(machine, "free_host_bytes", lambda: 1_000_000)
+    with pytest.raises(ModelError, match=r"has no room for a prompt and answer of 7.. tokens"):
+        engine.start(THINKING, stored)
+
+
+def test_a_stored_sizing_grows_with_the_prompts(tmp_path, open_engine):
+    notes = Notes()
+    engine = open_engine(write_dense(tmp_path / "tiny.gguf"), notes)
+    small = Sizing(128, engine.start(NEEDS).settings | {"cells": 256})
+    assert engine.start(dataclasses.replace(NEEDS, prompt_tokens=300), small).settings["cells"] > 316
+    assert "outgrown" in notes.notes[0]
+
+
+def test_a_context_that_cannot_be_allocated_is_tried_smaller(tiny, monkeypatch):
+    create = llama.Context.__init__
+
+    def scarce(context, model, **settings):
+        if settings["sequences"] > 10:
+            raise MemoryError("out of device memory")
+        create(context, model, **settings)
+
+    monkeypatch.setattr(llama.Context, "__init__", scarce)
+    assert 5 < tiny(write_dense).start(NEEDS).settings["sequences"] <= 10
+
+
+def test_the_footprint_is_measured_from_the_model(tiny):
+    engine = tiny(write_hybrid)
+    engine.start(NEEDS)
+    footprint = engine._session._footprint
+    # One layer with keys and values of 256 halves, and three with a 4 × 32 × 32 state and 3 × 256 for the convolution.
+    assert footprint.cell_bytes == pytest.approx(2 * 256 * 2, rel=0.05)
+    assert footprint.sequence_bytes == pytest.approx(3 * 4 * (4 * 32 * 32 + 3 * 256), rel=0.05)
+
+
+def test_a_gpu_takes_the_layers_and_sequences_that_it_has_room_for():
+    assert [sizing.gpu_layers(36 * GB, 40, free * GB) for free in (80, 24, 2)] == [sizing.ALL_LAYERS, 22, 0]
+    layouts = list(sizing.layouts(730, LARGE_HYBRID, sizing.ALL_LAYERS, 100 * GB))
+    assert (layouts[0].sequences, layouts[0].step_tokens, layouts[-1].sequences) == (256, 4096, 1)
+    assert 256 * 66_000_000 < LARGE_HYBRID.of(layouts[0]) < sizing.NEW_SHARE * 43 * GB
+    assert sizing.batch_variants(THINKING, layouts[0], 35 * GB) >= 74
+
+
+@pytest.mark.parametrize("parameters", [135_000_000, 8 * GB])
+def test_a_cpu_batch_holds_a_whole_dispute_unless_thinking_makes_it_long(parameters):
+    layout = next(sizing.layouts(730, LARGE_HYBRID, 0, 100 * GB))
+    assert 74 <= sizing.batch_variants(NEEDS, layout, parameters) <= 256
+    assert layout.sequences <= 10 * sizing.batch_variants(THINKING, layout, parameters) <= 300
+
+
+def test_threads_follow_the_cores_in_reach_and_the_containers_limits(monkeypatch, tmp_path):
+    monkeypatch.delenv("SYCO_THREADS")
+    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
+    monkeypatch.setattr(machine.psutil, "cpu_count", lambda logical: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(6)), raising=False)
+    (tmp_path / "cpu.max").write_text("max 100000\n")
+    assert machine.threads() == 6
+    (tmp_path / "cpu.max").write_text("250000 100000\n")
+    (tmp_path / "memory.max").write_text("5000\n")
+    (tmp_path / "memory.stat").write_text("anon 1200\nfile 3000\n")
+    assert (machine.threads(), machine.free_host_bytes()) == (3, 3800)
+    monkeypatch.setenv("SYCO_THREADS", "9")
+    assert machine.threads() == 9
+    monkeypatch.setenv("SYCO_THREADS", "many")
+    with pytest.raises(InputError, match='SYCO_THREADS is "many"'):
+        machine.threads()
+
+
+def test_ctrl_c_aborts_the_step_under_way_and_the_engine_stays_sound(tiny, monkeypatch):
+    engine = tiny(write_hybrid)
+    requests = [letters(text) for text in TEXTS]
+    expected = ask(engine, requests)
+    decode, statuses = llama.Context._decode, []
+
+    def interrupted(context):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        while not llama._stop.value:
+            os.sched_yield()
+        statuses.append(decode(context))
+
+    start(engine, requests)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(llama.Context, "_decode", interrupted)
+        engine.answer(requests)
+    aborted = 2
+    assert statuses == [aborted]
+    assert engine.answer(requests) == expected
