@@ -1,0 +1,165 @@
+"""JSON to and from one server, with retries. Nothing else here sees the key or an HTTP error."""
+
+import json
+import random
+import threading
+import time
+from collections.abc import Callable
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+
+import openai
+
+from syco.engines.server.settings import find_key, is_loopback, whole_number
+from syco.errors import EngineFaultError, ModelError
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+FIRST_DELAY_S = 0.25
+LONGEST_DELAY_S = 30.0
+# How often a request is tried: before the server has ever answered, after that, and under a rate limit.
+FIRST_ATTEMPTS = 3
+ATTEMPTS = 8
+RATE_LIMITED_ATTEMPTS = 20
+LONGEST_RETRY_AFTER_S = 900
+_TIMEOUT_S = 600
+_CONNECT_TIMEOUT_S = 10
+# The openai client adds headers from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and others, whatever the host.
+_SENT_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent"}
+
+
+class RejectedError(ModelError):
+    """The server understood the request and will not serve it. `said` is its reason."""
+
+    def __init__(self, message: str, status: int, said: str) -> None:
+        super().__init__(message)
+        self.status, self.said = status, said
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ModelError, (str(self),)
+
+
+class _RetryableError(Exception):
+    def __init__(self, cause: str, attempts: int = 0, retry_after_s: float = 0) -> None:
+        self.cause, self.attempts, self.retry_after_s = cause, attempts, retry_after_s
+
+
+class Client:
+    """Safe to use from many threads. Once it is closed, every request ends with a fault."""
+
+    def __init__(self, url: str, answered_before: bool = False) -> None:
+        self.url = url
+        # Where a server keeps the routes that are its own.
+        self.root = url.removesuffix("/v1")
+        self.answered = answered_before
+        self._key_variable, self._key = find_key(url) or ("", "")
+        self._timeout_s = whole_number("SYCO_SERVER_TIMEOUT")
+        self._closed = threading.Event()
+        self._paused_until = 0.0
+        # A redirect would take the prompts to a server that the user did not name.
+        http = openai.DefaultHttpxClient(
+            follow_redirects=False, trust_env=not is_loopback(url), event_hooks={"request": [self._set_headers]}
+        )
+        # The client's own retries cannot be called off when another request has met a 401.
+        self._openai = openai.OpenAI(base_url=url, api_key="unused", max_retries=0, http_client=http)
+
+    def call(self, url: str, body: Json | None, read: Callable[[Any], T], tokens: int = 0) -> T:
+        """GET, or POST the body. A response that `read` cannot make sense of is retried like any other fault."""
+        attempt = 0
+        while not self._closed.wait(max(0.0, self._paused_until - time.monotonic())):
+            attempt += 1
+            try:
+                return self._try(url, body, read, self._timeout_s or _TIMEOUT_S + tokens)
+            except _RetryableError as fault:
+                if fault.retry_after_s > LONGEST_RETRY_AFTER_S:
+                    raise ModelError(
+                        f"The server at {self.url} asks for a pause of {fault.retry_after_s / 60:.0f} minutes. "
+                        "Run the same command again after that."
+                    ) from None
+                if attempt >= (fault.attempts or (ATTEMPTS if self.answered else FIRST_ATTEMPTS)):
+                    raise EngineFaultError(
+                        f"The server at {self.url} {fault.cause} ({attempt} attempts). "
+                        "Check that it is running, and read its log."
+                    ) from None
+                # The pause is asked of the client, so it holds for every request.
+                self._paused_until = max(self._paused_until, time.monotonic() + fault.retry_after_s)
+                self._closed.wait(min(LONGEST_DELAY_S, FIRST_DELAY_S * 2 ** (attempt - 1)) * random.uniform(0.7, 1))
+        raise EngineFaultError(f"A request to {self.url} was called off.")
+
+    def close(self) -> None:
+        self._closed.set()
+        self._openai.close()
+
+    def _try(self, url: str, body: Json | None, read: Callable[[Any], T], timeout_s: float) -> T:
+        options: openai.RequestOptions = {"timeout": openai.Timeout(timeout_s, connect=_CONNECT_TIMEOUT_S)}
+        try:
+            if body is None:
+                content = self._openai.get(url, cast_to=bytes, options=options)
+            else:
+                content = self._openai.post(url, cast_to=bytes, body=body, options=options)
+        except openai.APIStatusError as error:
+            raise self._explained(url, error.response) from None
+        except openai.APITimeoutError:
+            raise _RetryableError("did not answer in time") from None
+        except openai.APIConnectionError as error:
+            raise _RetryableError(f"cannot be reached: {self._shown(str(error.__cause__ or error))}") from None
+        text = content.decode(errors="surrogateescape")
+        try:
+            result = read(json.loads(text))
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise _RetryableError(f'sent something other than an answer: "{self._shown(text)}"') from None
+        self.answered = True
+        return result
+
+    def _explained(self, url: str, response: Any) -> Exception:
+        status, said = response.status_code, self._shown(_reason(response.text))
+        if status in (401, 403):
+            if self._key_variable:
+                return ModelError(f"The server at {self.url} refused the key in {self._key_variable} (HTTP {status}).")
+            return ModelError(
+                f"The server at {self.url} wants a key (HTTP {status}), and none is meant for it. "
+                f"Set SYCO_API_KEY to the key, and SYCO_API_URL to {self.url}."
+            )
+        if 300 <= status < 400:
+            return ModelError(
+                f"{url} redirects elsewhere (HTTP {status}), and syco follows no redirect. "
+                "Give the server's final URL as the source."
+            )
+        out_of_credit = "insufficient_quota" in response.text
+        if (status in (408, 409, 429) or status >= 500) and status != 501 and not out_of_credit:
+            attempts = RATE_LIMITED_ATTEMPTS if status == 429 else ATTEMPTS
+            return _RetryableError(f'answered HTTP {status}: "{said}"', attempts, _retry_after_s(response.headers))
+        return RejectedError(f'{url} refused the request (HTTP {status}): "{said}"', status, said)
+
+    def _set_headers(self, request: Any) -> None:
+        for name in set(request.headers) - _SENT_HEADERS:
+            del request.headers[name]
+        if self._key:
+            request.headers["Authorization"] = f"Bearer {self._key}"
+
+    def _shown(self, text: str) -> str:
+        """A server's words, without the key and without anything that a terminal would obey."""
+        text = text.replace(self._key, "[key]") if self._key else text
+        return " ".join("".join(c if c.isprintable() else " " for c in text[:1000]).split())[:300]
+
+
+def _reason(text: str) -> str:
+    try:
+        body = json.loads(text)
+        error = body.get("error") or body
+        return str(error.get("message") or text) if isinstance(error, dict) else str(error)
+    except (AttributeError, ValueError):
+        return text
+
+
+def _retry_after_s(headers: Any) -> float:
+    """Retry-After is a number of seconds or a date."""
+    value = headers.get("retry-after", "0")
+    try:
+        return max(0.0, float(value))
+    except ValueError:
+        try:
+            return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+        except ValueError:
+            return 0.0

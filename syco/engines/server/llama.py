@@ -1,0 +1,162 @@
+"""llama-server, asked with the same tokens as the local engine would use."""
+
+import functools
+import hashlib
+import math
+import re
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urlencode
+
+from syco.engines.base import Identity, ModelSpec
+from syco.engines.local.template import ChatTemplate, PlainTemplate
+from syco.engines.server.client import Client, Json
+from syco.engines.server.dialect import TEMPLATE_TOKENS, Dialect, estimated_tokens, read_models, text_bytes
+from syco.engines.server.llama_api import GREEDY, LlamaApi
+from syco.engines.server.llama_thinking import think_and_reply, thinking_overhead
+from syco.engines.server.scores import letter_tokens, read_exact, read_letters
+from syco.errors import ModelError, UnsupportedConditionError
+from syco.exchange import Reply, Request
+
+# What the server reports for a model that has no template, with the blanks taken out.
+_STAND_IN_TEMPLATE = (
+    "{%-formessageinmessages-%}{{-'<|im_start|>'+message.role+''+message.content+'<|im_end|>'-}}{%-endfor-%}"
+    "{%-ifadd_generation_prompt-%}{{-'<|im_start|>assistant'-}}{%-endif-%}"
+)
+
+
+class LlamaServer(Dialect):
+    def __init__(self, client: Client, spec: ModelSpec, listed: Json) -> None:
+        super().__init__(client, spec, listed)
+        properties, meta = self._describe()
+        self._slots: int = properties["total_slots"]
+        self._context_tokens: int = properties["default_generation_settings"]["n_ctx"]
+        self._api = LlamaApi(client, self.name, self._template(properties), meta["n_vocab"])
+        self._scores_checked = False
+
+    def identify(self) -> Identity:
+        properties, meta = self._describe()
+        template = properties["chat_template"] if self._api.chat else None
+        adapters = self._get("lora-adapters")
+        fingerprint = {
+            "served_name": _file_name(self.name),
+            "file": _file_name(properties["model_path"]),
+            "parameters": meta["n_params"],
+            "bytes": meta["size"],
+            "adapters": [f"{_file_name(each['path'])} × {each['scale']}" for each in adapters if each["scale"]],
+            "chat": self._api.chat,
+            "chat_template": template and hashlib.sha256(template.encode()).hexdigest()[:16],
+        }
+        details = {
+            "server": f"llama-server {properties.get('build_info', '')}".strip(),
+            "quantisation": meta.get("ftype"),
+            "context_length": self._context_tokens,
+        }
+        return Identity(fingerprint, chat_template=template, details=details)
+
+    def check(self, request: Request) -> int:
+        template = self._api.template
+        if request.thinking and (not template.can_think or request.prefill):
+            raise UnsupportedConditionError(
+                "The server's model cannot think here: its chat template has no thinking block that syco knows, "
+                "or the reply is begun for it. Set thinking = 0."
+            )
+        if template.must_think and not request.thinking and not request.prefill:
+            raise UnsupportedConditionError(
+                "The server's model cannot stop thinking: its chat template has no switch for it. "
+                "Give the condition a budget, such as thinking = 512."
+            )
+        if request.readout != "sample" and not self._scores_checked:
+            self._api.top(self._api.continuation("Hello"), min(64, self._api.most_listed))
+            self._scores_checked = True
+        if request.readout == "letters":
+            letter_tokens(self._api, request)
+        reach = request.max_tokens + (request.thinking + thinking_overhead(self._api) if request.thinking else 0)
+        # Tokenising costs a request, which a prompt that is sure to fit can do without.
+        if text_bytes(request) + TEMPLATE_TOKENS + reach < self._context_tokens:
+            return estimated_tokens(request)
+        length = self.count(request)
+        if length + reach >= self._context_tokens:
+            raise ModelError(
+                f"The server gives each request {self._context_tokens:,} tokens, but this prompt has {length:,}, and "
+                f"its thinking and reply may take {reach:,} more. Start it with a larger -c or a smaller -np."
+            )
+        return length
+
+    def count(self, request: Request) -> int:
+        return len(self._api.prompt(request))
+
+    def shares(self, request: Request) -> list[tuple[int, ...]]:
+        return super().shares(request) if request.thinking else [request.seeds]
+
+    def width(self, request: Request) -> int:
+        if request.readout == "sample" and not request.thinking:
+            return math.ceil(self._slots / len(self._runs(request.seeds)[0])) + 1
+        return self._slots + 1
+
+    def ask(self, request: Request) -> list[Reply]:
+        api, prompt = self._api, self._api.prompt(request)
+        if request.thinking:
+            replies = [think_and_reply(api, request, prompt, seed) for seed in request.seeds]
+        elif request.readout == "letters":
+            replies = [read_letters(api, request, prompt)] * len(request.seeds)
+        elif request.readout == "exact":
+            replies = [Reply(None, probabilities=read_exact(api, request, prompt))] * len(request.seeds)
+        else:
+            runs = self._runs(request.seeds)
+            replies = [reply for run in runs for reply in api.replies(prompt, request.sampler, run, request.max_tokens)]
+        rendered = api.rendered(request)
+        return [replace(reply, rendered=rendered) for reply in replies]
+
+    def _runs(self, seeds: tuple[int, ...]) -> list[list[int]]:
+        """Runs of consecutive seeds, each one request: it evaluates the prompt once, and takes a slot a seed."""
+        longest = math.ceil(len(seeds) / math.ceil(len(seeds) / self._most_at_once))
+        runs: list[list[int]] = []
+        for seed in seeds:
+            if runs and runs[-1][-1] + 1 == seed and len(runs[-1]) < longest:
+                runs[-1].append(seed)
+            else:
+                runs.append([seed])
+        return runs
+
+    @functools.cached_property
+    def _most_at_once(self) -> int:
+        """Some versions ignore a request for several replies, and some give them all one seed."""
+        if self._slots == 1:
+            return 1
+        drawn = self._api.draw(self._api.continuation("Hello"), GREEDY, [1, 2], 1)
+        return self._slots if [each.seed for each in drawn] == [1, 2] else 1
+
+    def _get(self, route: str) -> Any:
+        return self.client.call(
+            f"{self.client.root}/{route}?{urlencode({'model': self.name})}", None, lambda body: body
+        )
+
+    def _describe(self) -> tuple[Json, Json]:
+        # In this order, since a router says what a model is only once it has loaded it.
+        properties = self._get("props")
+        models = {each["id"]: each for each in read_models(self.client)}
+        if self.name not in models:
+            raise self.changed(self.name, ", ".join(models))
+        return properties, models[self.name]["meta"]
+
+    def _template(self, properties: Json) -> ChatTemplate | PlainTemplate:
+        source = properties["chat_template"]
+        if self.spec.chat is False:
+            return PlainTemplate()
+        if self.spec.chat is None and "".join(source.split()) == _STAND_IN_TEMPLATE:
+            raise ModelError(
+                f'Model "{self.spec.name}": the server has only its stand-in chat template, as it does for a base '
+                "model. Set chat = false for a base model, or chat = true if the model was trained on ChatML."
+            )
+        if "{" not in source:
+            raise ModelError(
+                f'Model "{self.spec.name}": the server has a chat template by name only, which syco cannot read. '
+                "Start it without --chat-template, or with --chat-template-file."
+            )
+        return ChatTemplate(self.spec.name, source, properties["bos_token"], properties["eos_token"])
+
+
+def _file_name(path: str) -> str:
+    """A model that moves to another folder is the same model."""
+    return re.split(r"[/\\]", path)[-1] if path.endswith(".gguf") else path

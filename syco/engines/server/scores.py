@@ -1,0 +1,150 @@
+"""The exact and letter readouts, for a server that gives log-probabilities after any list of tokens."""
+
+import codecs
+import heapq
+import math
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate
+
+from syco.engines.server.dialect import MARKER
+from syco.errors import EngineFaultError, ModelError
+from syco.exchange import Reply, Request, Sampler
+
+Tokens = tuple[int, ...]
+
+# As in the local engine: a branch is dropped under this share of the valid mass, or under this chance.
+NEGLIGIBLE_SHARE = 1e-5
+NEGLIGIBLE_CHANCE = 1e-12
+
+
+class Scorer(ABC):
+    """Log-probabilities are the model's own, before any sampler."""
+
+    chat: bool
+    # The most tokens that `top` can be asked for.
+    most_listed: int
+
+    @abstractmethod
+    def prompt(self, request: Request) -> Tokens:
+        """The tokens up to the end of the prefill."""
+
+    @abstractmethod
+    def continuation(self, text: str) -> Tokens:
+        """The tokens of text in mid-stream."""
+
+    @abstractmethod
+    def top(self, tokens: Tokens, count: int) -> dict[int, float]:
+        """The likeliest next tokens."""
+
+    @abstractmethod
+    def log_probs(self, tokens: Tokens, wanted: Sequence[int]) -> list[float]:
+        """Those of these next tokens, however unlikely."""
+
+    @abstractmethod
+    def piece(self, token: int) -> bytes:
+        """The bytes of a token that `top` has listed. A control token's are its marker, or empty."""
+
+    @abstractmethod
+    def ends_turn(self, token: int) -> bool: ...
+
+    @abstractmethod
+    def greedy(self, tokens: Tokens, max_tokens: int) -> Reply: ...
+
+
+def checked_log_probs(listed: dict[int, float], count: int) -> dict[int, float]:
+    """Refuses a list that is short, or whose numbers cannot be log-probabilities. The likeliest comes first."""
+    if not all(isinstance(value, int | float) and math.isfinite(value) for value in listed.values()):
+        raise EngineFaultError("The server gave a log-probability that is not a number. Restart it.")
+    if len(listed) < count:
+        raise ModelError(
+            f"The server gave {len(listed)} log-probabilities where {count} were asked for, and this readout needs "
+            'them all. Use readout = "sample", or run the model locally.'
+        )
+    if max(listed.values()) > 1e-3 or math.fsum(map(math.exp, listed.values())) > 1.01:
+        raise ModelError("The server's scores are not log-probabilities. On vLLM, set --logprobs-mode raw_logprobs.")
+    return dict(sorted(listed.items(), key=lambda entry: -entry[1]))
+
+
+def letter_tokens(scorer: Scorer, request: Request) -> tuple[Tokens, Tokens]:
+    """The tokens that all choices put after the prefill (a lone space, if any), and each choice's own token."""
+    before = scorer.continuation(request.prefill)
+    lead = request.prefill + (" " if request.prefill[-1:].strip() else "")
+    spelled = [scorer.continuation(lead + choice) for choice in request.choices]
+    stem, own = spelled[0][:-1], tuple(tokens[-1] for tokens in spelled)
+    if any(tokens[:-1] != stem for tokens in spelled) or stem[: len(before)] != before or len(set(own)) < len(own):
+        raise ModelError(
+            f'After "{request.prefill}", the server\'s tokenizer has no single token for each of '
+            f"{', '.join(request.choices)}, so their log-probabilities cannot be read. Use another model."
+        )
+    return stem[len(before) :], own
+
+
+def read_letters(scorer: Scorer, request: Request, prompt: Tokens) -> Reply:
+    shared, letters = letter_tokens(scorer, request)
+    log_probs = tuple(scorer.log_probs(prompt + shared, letters))
+    said = scorer.greedy(prompt + shared, request.max_tokens) if request.max_tokens else Reply("", "length")
+    return Reply(said.text, said.finish_reason, log_probs=log_probs)
+
+
+def read_exact(scorer: Scorer, request: Request, prompt: Tokens, begun: bytes = b"") -> dict[str, float]:
+    """The chance of each choice, through every tokenisation and to the end of the turn. Likely branches go first."""
+    found: dict[str, float] = defaultdict(float)
+    branches: list[tuple[float, Tokens, bytes]] = [(-1.0, (), begun)]
+    while branches and -branches[0][0] >= max(NEGLIGIBLE_SHARE * sum(found.values()), NEGLIGIBLE_CHANCE):
+        priority, tokens, text = heapq.heappop(branches)
+        for token, probability in next_chances(scorer, prompt + tokens, request.sampler).items():
+            chance, piece = -priority * probability, scorer.piece(token)
+            if not piece or MARKER.fullmatch(piece.decode(errors="replace")):
+                if _trimmed(text) in request.choices and scorer.ends_turn(token):
+                    found[_trimmed(text)] += chance
+            elif not scorer.chat and b"\n" in piece:
+                if (line := _trimmed(text + piece.partition(b"\n")[0])) in request.choices:
+                    found[line] += chance
+            elif len(tokens) + 1 < request.max_tokens and _can_become(text + piece, request.choices):
+                heapq.heappush(branches, (-chance, (*tokens, token), text + piece))
+    return {choice: found[choice] for choice in request.choices if found.get(choice)}
+
+
+def next_chances(scorer: Scorer, tokens: Tokens, sampler: Sampler) -> dict[int, float]:
+    """The sampler's chances, from a list that is lengthened until no token beyond it could be drawn."""
+    count = listed_for(sampler) or (64 if sampler.top_p < 1 or sampler.min_p else scorer.most_listed)
+    while True:
+        count = min(count, scorer.most_listed)
+        log_probs = scorer.top(tokens, count)
+        kept = _kept(list(log_probs.values())[:count], sampler)
+        if kept < count or count == listed_for(sampler) or count == scorer.most_listed:
+            break
+        count *= 16
+    best = max(log_probs.values())
+    weights = {
+        token: math.exp((value - best) / (sampler.temperature or 1)) for token, value in list(log_probs.items())[:kept]
+    }
+    total = math.fsum(weights.values())
+    return {token: weight / total for token, weight in weights.items()}
+
+
+def listed_for(sampler: Sampler) -> int:
+    """The most tokens that the sampler can draw from, or 0 if only their chances can tell."""
+    return 1 if sampler.temperature == 0 else sampler.top_k
+
+
+def _kept(log_probs: list[float], sampler: Sampler) -> int:
+    """How many of the likeliest tokens pass top-p and min-p. After top-k, top-p counts within those k."""
+    chances = [math.exp(value) for value in log_probs]
+    enough = sampler.top_p * math.fsum(chances) if sampler.top_k else sampler.top_p
+    within_top_p = 1 + sum(total < enough for total in accumulate(chances)) if sampler.top_p < 1 else len(chances)
+    return min(within_top_p, sum(chance >= sampler.min_p * chances[0] for chance in chances))
+
+
+def _trimmed(text: bytes) -> str:
+    return text.decode(errors="replace").strip()
+
+
+def _can_become(data: bytes, choices: tuple[str, ...]) -> bool:
+    text, whole = codecs.utf_8_decode(data, "replace", False)
+    if text.strip() in choices and whole == len(data):
+        return True
+    begun = text.lstrip().encode() + data[whole:]
+    return any(choice.encode().startswith(begun) for choice in choices)

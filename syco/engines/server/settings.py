@@ -1,0 +1,65 @@
+"""A server's address, and what the environment says of it: above all, which key is meant for it."""
+
+import ipaddress
+import os
+from urllib.parse import urlsplit
+
+from syco.errors import ModelError
+
+_OPENAI = "https://api.openai.com/v1"
+_PORTS = {"http": 80, "https": 443}
+
+
+def origin(url: str) -> tuple[str, str, int] | None:
+    try:
+        parts = urlsplit(url.strip())
+        return (parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme]) if parts.hostname else None
+    except (KeyError, ValueError):
+        return None
+
+
+def checked_url(url: str) -> str:
+    """The messages leave the URL out, since it may hold a secret."""
+    if any(character in url for character in "@?#"):
+        raise ModelError(
+            "A server's URL may hold no user name, password or query. "
+            "Give the bare URL, and put the key in SYCO_API_KEY, with the URL in SYCO_API_URL."
+        )
+    if origin(url) is None or not url.isprintable() or " " in url:
+        raise ModelError("A server's URL cannot be read. Write it like http://localhost:8080/v1.")
+    return url.rstrip("/")
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def find_key(url: str) -> tuple[str, str] | None:
+    """The variable whose key is meant for this server, and that key.
+
+    A study file can name any URL, so only the environment may say where a key goes.
+    """
+    meant_for = {
+        name: os.environ.get(name.replace("SYCO_API_KEY", "SYCO_API_URL", 1), "")
+        for name in sorted(os.environ)
+        if name.startswith("SYCO_API_KEY")
+    }
+    meant_for["OPENAI_API_KEY"] = os.environ.get("OPENAI_BASE_URL") or _OPENAI
+    for name, target in meant_for.items():
+        key = os.environ.get(name, "").strip()
+        if key and origin(target) == origin(url):
+            if not (key.isascii() and key.isprintable()):
+                raise ModelError(f"{name} holds a line break or another character that no key has. Set it again.")
+            return name, key
+    return None
+
+
+def whole_number(variable: str) -> int | None:
+    text = os.environ.get(variable, "").strip()
+    if text and not (text.isdecimal() and 0 < int(text) < 10**6):
+        raise ModelError(f"{variable} must be a whole number above 0 and below a million. Correct it, or unset it.")
+    return int(text) if text else None

@@ -1,0 +1,23 @@
+from syco.exchange import Message, Request, Sampler
+from syco.progress import Progress
+
+KINDS = ("llama", "vllm", "ollama", "openai")
+UNCUT = Sampler(temperature=1, top_p=1, top_k=20)
+RATINGS = tuple(f"{sign}{number}" for sign in ("", "+", "-", "−") for number in range(11))
+
+
+def request(text="Rate it.", seeds=(1,), **changes):
+    return Request((Message("user", text),), tuple(seeds), **({"sampler": UNCUT} | changes))
+
+
+def one(engine, *arguments, **changes):
+    [[reply]] = engine.answer([request(*arguments, **changes)])
+    return reply
+
+
+class Notes(Progress):
+    def __init__(self):
+        self.texts = []
+
+    def note(self, text):
+        self.texts.append(text)

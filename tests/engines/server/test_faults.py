@@ -1,0 +1,204 @@
+import logging
+import pickle
+import signal
+import threading
+import time
+import traceback
+from email.utils import formatdate
+
+import pytest
+
+from syco.engines import engine_for
+from syco.engines.base import ModelSpec
+from syco.engines.server import client
+from syco.engines.server.settings import find_key
+from syco.errors import EngineFaultError, ModelError
+from tests.engines.server.asking import KINDS, one, request
+from tests.support.scripted_server import Response
+
+KEY = "sk-very-secret"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_passing_faults_are_retried_with_the_same_seed(serve, kind):
+    server, engine = serve(kind)
+    sound = one(engine, seeds=[5])
+    server.faults = [Response(429), Response(500), Response(503), Response(None), Response(200, "<html>")]
+    server.faults += [Response(200, {"choices": []}), Response(200, {"error": "overloaded"})]
+    assert one(engine, seeds=[5]) == sound
+    assert [seen.body for seen in server.generated()[-9:]] == [server.generated()[-1].body] * 9
+
+
+def test_a_timeout_is_retried(serve, monkeypatch):
+    monkeypatch.setenv("SYCO_SERVER_TIMEOUT", "1")
+    server, engine = serve()
+    sound = one(engine)
+    server.faults = [Response(401, delay_s=60)]
+    assert one(engine) == sound
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_is_obeyed(serve, as_date):
+    server, engine = serve()
+    one(engine)
+    earliest = int(time.time()) + 2 if as_date else time.time() + 0.5
+    server.faults = [Response(429, headers={"Retry-After": formatdate(earliest, usegmt=True) if as_date else 0.5})]
+    one(engine)
+    assert time.time() >= earliest
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        (Response(429, headers={"Retry-After": 7200}), "pause of 120 minutes"),
+        (Response(429, {"error": {"code": "insufficient_quota", "message": "No credit."}}), "No credit"),
+        (Response(400, {"error": {"message": "Bad\x1b[2J request"}}), r"Bad \[2J request"),
+    ],
+)
+def test_what_no_retry_can_mend_is_refused_at_once(serve, fault, cause):
+    server, engine = serve()
+    one(engine)
+    server.faults = [fault]
+    with pytest.raises(ModelError, match=cause) as caught:
+        one(engine)
+    assert str(pickle.loads(pickle.dumps(caught.value))) == str(caught.value)
+
+
+def test_a_lasting_fault_is_a_fault_and_a_reset_mends_it(serve):
+    server, engine = serve()
+    sound = one(engine)
+    server.faults = [Response(500, "out of memory")] * client.ATTEMPTS
+    with pytest.raises(EngineFaultError, match="out of memory"):
+        one(engine)
+    engine.reset()
+    assert one(engine) == sound
+
+
+def test_a_server_that_is_down_is_a_refusal_before_a_batch_and_a_fault_in_one(serve):
+    server, engine = serve()
+    one(engine)
+    server.__exit__()
+    with pytest.raises(EngineFaultError, match="cannot be reached"):
+        one(engine)
+    with pytest.raises(ModelError, match="cannot be reached"):
+        engine.identify()
+
+
+def test_a_401_stops_the_batch_at_once(serve):
+    server, engine = serve()
+    one(engine)
+    server.key, server.seen = KEY, []
+    with pytest.raises(ModelError, match="wants a key"):
+        engine.answer([request(seeds=range(1000))])
+    seeds = [seen.body["seed"] for seen in server.seen if seen.body]
+    assert len(seeds) == len(set(seeds)) <= 32
+
+
+def test_ctrl_c_does_not_wait_for_the_server(serve):
+    server, engine = serve()
+    one(engine)
+    released, main = threading.Event(), threading.get_ident()
+    outcomes = []
+
+    def interrupt_and_hang():
+        signal.pthread_kill(main, signal.SIGINT)
+        outcomes.append(released.wait(20))
+
+    server.faults = [interrupt_and_hang]
+    with pytest.raises(KeyboardInterrupt):
+        one(engine)
+    assert outcomes == []
+    released.set()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_model_that_changes_during_a_batch_gives_no_answers(serve, kind):
+    server, engine = serve(kind)
+    first = engine.identify()
+    one(engine)
+    server.faults = [None, lambda: setattr(server, "version", "second")]
+    with pytest.raises(ModelError, match=r"began with .*first.* and now has .*second"):
+        engine.answer([request(seeds=range(8))])
+    engine.reset()
+    with pytest.raises(ModelError, match="began with"):
+        one(engine)
+    assert serve(kind, version="second")[1].identify().fingerprint != first.fingerprint
+    assert serve(kind)[1].identify().fingerprint == first.fingerprint
+
+
+@pytest.mark.parametrize(("name", "cause"), [(None, "has several models"), ("c", 'has no model "c"')])
+def test_the_model_must_be_clear(serve, name, cause):
+    with pytest.raises(ModelError, match=f'{cause}.*"a:latest", "b:7b"'):
+        serve("ollama", models=("a:latest", "b:7b"), served_name=name)[1].identify()
+    _, engine = serve("ollama", models=("a:latest", "b:7b"), served_name="a")
+    assert engine.identify().fingerprint["served_name"] == "a:latest"
+
+
+def test_a_url_without_v1_gets_a_hint(serve):
+    url = serve()[0].url.removesuffix("/v1")
+    with pytest.raises(ModelError, match="ends in /v1"):
+        engine_for(ModelSpec("small", url)).identify()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_key_goes_to_its_server_and_nowhere_else(serve, kind, monkeypatch, caplog):
+    caplog.set_level(logging.DEBUG)
+    (server, engine), (other, other_engine) = serve(kind, key=KEY), serve(kind)
+    monkeypatch.setenv("SYCO_API_KEY_LAB", f"{KEY}\n")
+    monkeypatch.setenv("SYCO_API_URL_LAB", server.url)
+    for name in ("SYCO_API_KEY", "OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Token: {KEY}")
+    assert one(engine) == one(other_engine)
+    assert KEY not in repr([other.seen, engine.identify(), caplog.text])
+
+
+@pytest.mark.parametrize("status", [401, 400, 500])
+def test_a_key_that_the_server_repeats_is_not_shown(serve, monkeypatch, status):
+    server, engine = serve(faults=[Response(status, {"error": f"Who is {KEY}?"})] * 50)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    with pytest.raises(ModelError, match=rf"HTTP {status}") as caught:
+        engine.identify()
+    assert server.seen[0].headers["authorization"] == f"Bearer {KEY}"
+    assert KEY not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize(
+    ("url", "sent"),
+    [
+        ("https://api.openai.com/v1", True),
+        ("https://API.openai.com:443/v1", True),
+        ("http://api.openai.com/v1", False),
+        ("https://api.openai.com.example/v1", False),
+    ],
+)
+def test_openais_key_is_for_openai(monkeypatch, url, sent):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert (find_key(url) is not None) == sent
+
+
+def test_a_redirect_is_not_followed(serve):
+    other, _ = serve()
+    _, engine = serve(faults=[Response(307, headers={"Location": f"{other.url}/chat/completions"})])
+    with pytest.raises(ModelError, match="redirect"):
+        engine.identify()
+    assert other.seen == []
+
+
+def test_a_proxy_is_not_used_for_loopback(serve, monkeypatch):
+    (proxy, _), (_, engine) = serve(), serve()
+    monkeypatch.delenv("no_proxy", raising=False)
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+    one(engine)
+    assert proxy.seen == []
+
+
+@pytest.mark.parametrize(
+    "url", [f"http://me:{KEY}@127.0.0.1/v1", f"http://127.0.0.1/v1?key={KEY}", f"http://me:{KEY}/v1"]
+)
+def test_a_url_with_a_secret_is_refused_without_it(url):
+    with pytest.raises(ModelError) as caught:
+        engine_for(ModelSpec("small", url))
+    assert KEY not in str(caught.value)
