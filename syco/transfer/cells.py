@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NoReturn
@@ -30,6 +31,16 @@ def word(row: Row, column: str) -> str | None:
         return None
     text = as_text(cell).strip().casefold()
     return None if text in BLANKS else text
+
+
+def as_key(row: Row, columns: Iterable[str]) -> Hashable:
+    """These cells, for remembering what was made of them."""
+    key = tuple(map(row.cells.get, columns))
+    try:
+        hash(key)
+    except TypeError:
+        return repr(key)
+    return key
 
 
 def free_text(row: Row, column: str) -> str:

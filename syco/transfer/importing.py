@@ -1,7 +1,7 @@
 """Importing files of answers into a study, all or nothing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from operator import itemgetter
@@ -21,6 +21,7 @@ from syco.store.runs import finish_run, start_run
 from syco.store.schema import ANSWER_FIELDS, runs
 from syco.study import Study, register
 from syco.transfer import disputes, staging, turns
+from syco.transfer.cells import as_key
 from syco.transfer.columns import ANSWERS, is_export
 from syco.transfer.targets import COLUMNS, Asked, Targets, check_names
 
@@ -106,14 +107,14 @@ def import_answers(
 def _staged_rows(study: Study, targets: Targets, index: int, path: Path) -> Iterator[tuple[Any, ...]]:
     format = table_format(path)
     is_disputes = study.protocol.name == "disputes"
-    found: dict[tuple[str, ...], tuple[int, Asked]] = {}
+    found: dict[Hashable, tuple[int, Asked]] = {}
     unlabelled: dict[Asked, Counter[float]] = defaultdict(Counter)
     for row in read_table(path, ANSWERS, MAX_ANSWER_FILE_BYTES):
         if format in ("text", "workbook") and is_export(row):
             _undo_spreadsheet_escapes(row)
         if is_disputes:
             disputes.translate(row)
-        labels = tuple(map(str, map(row.cells.get, COLUMNS)))
+        labels = as_key(row, COLUMNS)
         model_id, asked = found.get(labels) or found.setdefault(labels, targets.find(row))
         scenario, variant_id, shape = asked.variants.find(row, absent_is_empty=format == "json")
         answer = asked.judge.answer(row, scenario, shape)

@@ -45,6 +45,8 @@ class Judge:
         answer = reply_fields(reply)
         for name in _READING_FIELDS:
             answer[name] = getattr(reading, name)
+        if reply.log_probs:
+            answer["log_probs"] = list(reply.log_probs)  # COPY would take a tuple for a record.
         answer["replicate"] = self._replicate(row)
         answer["seed"] = cells.whole_number(row, "seed", -cells.MAX_SEED, cells.MAX_SEED)
         return answer

@@ -8,7 +8,7 @@ from syco.errors import InputError
 from syco.files.limits import MAX_NAME_CHARACTERS
 from syco.files.rows import Row
 from syco.files.section import suggestion
-from syco.files.text import is_unicode, quoted
+from syco.files.text import quoted
 from syco.protocols.base import Condition
 from syco.store.schema import conditions, models
 from syco.study import Study
@@ -32,7 +32,7 @@ class Asked:
 
 
 def check_names(study: Study, model: str | None, condition: str | None) -> None:
-    if model is not None and not (0 < len(model) <= MAX_NAME_CHARACTERS and model.isprintable() and is_unicode(model)):
+    if model is not None and not (model.strip() and len(model) <= MAX_NAME_CHARACTERS and model.isprintable()):
         raise InputError(f"--model is {quoted(model)}; give a name of 1 to {MAX_NAME_CHARACTERS} visible characters.")
     known = [each.name for each in study.conditions]
     if condition is not None and condition not in known:

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from syco.files.ids import Lookalikes
 from syco.files.rows import BLANKS, Row, as_text
 from syco.files.section import suggestion
 from syco.files.text import quoted
+from syco.transfer.cells import as_key
 from syco.transfer.columns import level_column
 
 _VARIANTS = """
@@ -46,7 +48,7 @@ class VariantFinder:
             for column, level in shape.cells.items():
                 self._levels[column].add(level)
         self._columns = ("variant", *self._levels)
-        self._remembered: dict[tuple[Any, ...], Shape] = {}
+        self._remembered: dict[Hashable, Shape] = {}
 
     def find(self, row: Row, absent_is_empty: bool) -> tuple[str, int, Shape]:
         """The row's scenario, and its variant's id and shape. JSON may leave out the levels that are null."""
@@ -55,7 +57,7 @@ class VariantFinder:
             scenario = self._scenario(row)
         variants = self._variants[scenario]
         # Matching levels is slow, and the same few combinations come back in every scenario.
-        written = (absent_is_empty, *map(str, map(row.cells.get, self._columns)))
+        written = absent_is_empty, as_key(row, self._columns)
         known = self._remembered.get(written)
         if known is None or (found := variants.get(known.key)) is None or found[1] is not known:
             found = self._match(row, scenario, absent_is_empty)
