@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-from syco.errors import InputError
+from syco.settings import whole_number
 
 _CGROUP = Path("/sys/fs/cgroup")
 _MAX_THREADS = 512
@@ -14,16 +14,12 @@ _MAX_THREADS = 512
 
 def threads() -> int:
     """One for each physical core in reach, unless SYCO_THREADS says otherwise."""
-    if chosen := os.environ.get("SYCO_THREADS", "").strip():
-        if not (chosen.isdecimal() and 0 < int(chosen) <= _MAX_THREADS):
-            raise InputError(f'SYCO_THREADS is "{chosen}". Set it to a number from 1 to {_MAX_THREADS}, or unset it.')
-        return int(chosen)
     limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
     if len(quota := _numbers("cpu.max")) == 2:
         limits.append(math.ceil(quota[0] / quota[1]))
-    return min(limits)
+    return whole_number("SYCO_THREADS", min(limits), _MAX_THREADS)
 
 
 def free_host_bytes() -> int:

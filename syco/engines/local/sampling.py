@@ -10,7 +10,7 @@ from syco.errors import EngineFaultError
 from syco.exchange import Sampler
 
 # The k largest logits lie in the k blocks with the largest maxima, and maxima are far cheaper than a partition.
-_BLOCK = 256
+_BLOCK = 1024
 _MASK = 2**64 - 1
 _GOLDEN = 0x9E3779B97F4A7C15
 
@@ -80,12 +80,15 @@ class Logits:
             return np.sort(self.values.argpartition(-count, axis=1)[:, -count:], axis=1)
         blocks = self._maxima[:, :whole].argpartition(-count, axis=1)[:, -count:]
         each = np.arange(rows)[:, None]
-        by_block = self.values[:, : whole * _BLOCK].reshape(rows, whole, _BLOCK)
-        candidates = np.hstack([by_block[each, blocks].reshape(rows, -1), self.values[:, whole * _BLOCK :]])
-        block, offset = np.divmod(candidates.argpartition(-count, axis=1)[:, -count:], _BLOCK)
-        # The tokens after the last whole block are always candidates.
-        blocks = np.hstack([blocks, np.full((rows, 1), whole)])
-        return np.sort(blocks[each, block] * _BLOCK + offset, axis=1)
+        floor = self._maxima[each, blocks].min(axis=1, keepdims=True)
+        best = self.values[:, : whole * _BLOCK].reshape(rows, whole, _BLOCK)[each, blocks]
+        # Few logits reach the least of those maxima. They are in the best blocks, or after the last whole block.
+        row, block, offset = np.unravel_index(np.flatnonzero(best >= floor[..., None]), best.shape)
+        tail_row, tail_offset = np.nonzero(self.values[:, whole * _BLOCK :] >= floor)
+        tokens = np.concatenate([blocks[row, block] * _BLOCK + offset, whole * _BLOCK + tail_offset])
+        row = np.concatenate([row, tail_row])
+        order = np.lexsort((-self.values[row, tokens], row))
+        return np.sort(tokens[order][row[order].searchsorted(each) + np.arange(count)], axis=1)
 
 
 class Row(NamedTuple):
