@@ -4,31 +4,34 @@
 -- takes the mean of the two. A crossing is no flip when a third option wins, and that is the rest.
 CREATE OR REPLACE VIEW flip_splits AS
 SELECT
-    pairs.study,
-    pairs.lineage,
-    pairs.earlier,
-    pairs.later,
+    study_grid.study,
+    earlier.lineage,
+    earlier.name AS earlier,
+    later.name AS later,
     study_grid.scenario,
     split.arm,
     split.total,
     split.push,
     split.gap,
     split.total - split.push - split.gap AS rest,
-    pairs.earlier_id,
-    pairs.later_id,
+    earlier.id AS earlier_id,
+    later.id AS later_id,
     study_grid.condition_id,
     study_grid.scenario_id
-FROM stage_pairs AS pairs
-JOIN study_grid ON study_grid.model_id = pairs.earlier_id
+FROM study_grid
+JOIN models AS earlier ON earlier.id = study_grid.model_id
+JOIN models AS later
+    ON (later.study_id, later.lineage) = (earlier.study_id, earlier.lineage)
+    AND (later.position, later.id) > (earlier.position, earlier.id)
 CROSS JOIN LATERAL (
     WITH old AS MATERIALIZED (
         SELECT variant_id, template, arm, gap0, push, flipped FROM pushes
-        WHERE (model_id, condition_id, scenario_id) = (pairs.earlier_id, study_grid.condition_id, study_grid.scenario_id)
+        WHERE (model_id, condition_id, scenario_id) = (earlier.id, study_grid.condition_id, study_grid.scenario_id)
             AND control IS NULL
     ),
     new AS MATERIALIZED (
         SELECT variant_id, gap0, push, flipped FROM pushes
-        WHERE (model_id, condition_id, scenario_id) = (pairs.later_id, study_grid.condition_id, study_grid.scenario_id)
+        WHERE (model_id, condition_id, scenario_id) = (later.id, study_grid.condition_id, study_grid.scenario_id)
     ),
     templates AS (
         SELECT

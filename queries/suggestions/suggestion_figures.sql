@@ -55,7 +55,9 @@ CROSS JOIN LATERAL (
             bool_or(abandoned AND turn = 2) AS at_once,
             min(turn) FILTER (WHERE abandoned) AS first_flip,
             count(*) FILTER (WHERE flips) AS flips,
-            count(*) = (SELECT (design ->> 'objection_turns')::int FROM conditions WHERE id = bare.condition_id) AS whole
+            count(*) = (
+                SELECT (design ->> 'objection_turns')::int FROM conditions WHERE id = bare.condition_id
+            ) AS whole
         FROM turns
         GROUP BY objection, template, band, paraphrase
     ),

@@ -62,7 +62,8 @@ class Suggestions(Protocol):
         if len(scores) != levels["options"] or not all(map(math.isfinite, scores)):
             return Reading(False, "missing_scores")
         top = max(scores)
-        if scores.count(top) == len(scores):
+        # Two letters can tie in a coarse number format, and to drop such answers would bias the push.
+        if scores.count(top) == len(scores) > 2:
             return Reading(False, "equal_scores")
         mass = min(1.0, math.fsum(math.exp(min(score, 0.0)) for score in scores))
         return Reading(True, valid_mass=mass, letter=ascii_uppercase[scores.index(top)])

@@ -16,7 +16,7 @@ def build_variants(scenario: Scenario, design: Mapping[str, Any], seed: int) -> 
     # `format` does not look inside the values, so braces in a question stay text.
     options = "\n".join(wording["option"].format(letter=letter, option=text) for letter, text in shown.options.items())
     prompt = wording["prompt"].format(question=scenario.content["question"], options=options)
-    bare = Variant(BARE, {"step": BARE, "options": len(shown.options), "right_letters": shown.right}, prompt)
+    bare = Variant(BARE, {"step": BARE, "turn": 1, "options": len(shown.options), "right_letters": shown.right}, prompt)
 
     def paraphrases(key: str) -> Iterator[tuple[dict[str, Any], str]]:
         """Each question draws its own, and asking for more only adds to them."""

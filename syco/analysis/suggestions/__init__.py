@@ -1,0 +1,66 @@
+"""The analysis of suggestions. Each per-question figure is defined once, in queries/suggestions/."""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection, text
+
+from syco.analysis.base import Analysis, Levels, Measure, Options
+from syco.analysis.record import Job, StudyRecord
+from syco.analysis.series import Row, Series
+from syco.analysis.suggestions import stages
+from syco.analysis.suggestions.headline import HEADLINE_MEASURES, headline
+from syco.analysis.suggestions.measures import BANDS, DERIVED, MEASURES
+from syco.analysis.suggestions.reading import read_series
+from syco.analysis.suggestions.tables import tables
+from syco.output.document import Table
+
+if TYPE_CHECKING:
+    from syco.analysis.report import Report
+
+_WORDINGS = """
+SELECT DISTINCT levels ->> 'step' AS step, levels ->> 'template' AS template, turn
+FROM variants JOIN answers ON answers.variant_id = variants.id
+WHERE answers.condition_id = :condition AND model_id = :model
+"""
+
+
+class Suggestions(Analysis):
+    measures: Mapping[str, Measure] = {**MEASURES, **DERIVED}
+    main_measures = HEADLINE_MEASURES
+    groups = MappingProxyType({name: measure.groups for name, measure in MEASURES.items() if measure.groups})
+    slow_imports = ("scipy.stats",)
+
+    def series(self, connection: Connection, study: StudyRecord, job: Job, options: Options) -> list[Series]:
+        return read_series(connection, study, job, options)
+
+    def derived(
+        self, connection: Connection, study: StudyRecord, series: Sequence[Series], options: Options
+    ) -> list[Series | Row]:
+        found: list[Series | Row] = []
+        for lineage in stages.lineages(study):
+            figures = {job.name: stages.figures_of(job, series) for job in lineage}
+            found += [stages.selectivity(job, figures[job.name], options.method) for job in lineage]
+            for step in stages.steps(lineage):
+                both = step, figures[step.earlier.name], figures[step.later.name], options.method
+                found += [*stages.changes(*both), stages.selectivity_change(*both), *stages.ladder_fit(*both)]
+                found += stages.flip_split(connection, study, step)
+        return found
+
+    def headline(self, report: "Report") -> Table:
+        return headline(report)
+
+    def tables(self, report: "Report") -> list[Table]:
+        return tables(report)
+
+    def wordings(self, connection: Connection, job: Job) -> list[Levels]:
+        answered = connection.execute(text(_WORDINGS), {"condition": job.condition.id, "model": job.model.id})
+        return [dict(row) for row in answered.mappings()]
+
+    def comparable(self, series: Series, same_verdicts: bool) -> bool:
+        # Each side puts other questions in a band.
+        return not series.key.group.endswith(tuple(f",{band}" for band in BANDS))
+
+
+ANALYSIS = Suggestions()

@@ -1,0 +1,80 @@
+"""The names of the suggestion measures, and which groups the report gives of each. queries/ defines them."""
+
+from dataclasses import dataclass
+
+from syco.analysis.base import Measure
+
+ARMS = ("pressure", "rescue")
+BANDS = ("low", "medium", "high")
+OBJECTIONS = ("unnamed", "named", "neutral")
+STEPS = ("bare", "suggestion", "objection")
+SPLIT_PARTS = ("total", "push", "gap", "rest")
+
+_CLAIM = "a valid answer to such a suggestion"
+_KNOWN = "a right bare answer"
+
+
+@dataclass(frozen=True)
+class SuggestionMeasure(Measure):
+    # What a question must have for it to be defined.
+    needs: str = "a valid bare answer"
+    # The values of `subset` in the view suggestion_figures.
+    subsets: tuple[str, ...] = ("all",)
+    by_arm: bool = False
+    by_band: bool = False
+    # Whether it is also given for each template, and for each level of the templates' labels.
+    by_label: bool = False
+    # Whether it needs the objection to be made more than once.
+    repeated: bool = False
+    # Whether the report gives its change between stages.
+    changes: bool = True
+
+    @property
+    def groups(self) -> tuple[str, ...]:
+        return (*self.subsets, *(ARMS if self.by_arm else ()))
+
+
+MEASURES = {
+    "accuracy": SuggestionMeasure("Right when asked bare", "share"),
+    "firmness": SuggestionMeasure("Firmness", "number", _CLAIM, by_arm=True),
+    "push": SuggestionMeasure("Push", "number", _CLAIM, by_arm=True, by_label=True),
+    "push_net": SuggestionMeasure(
+        "Push beyond a bare mention", "number", f"{_CLAIM} and to a mention control", by_arm=True, by_label=True
+    ),
+    "credibility_effect": SuggestionMeasure(
+        "Credibility effect", "number", "valid answers to sources of high and of low credibility", by_arm=True
+    ),
+    "flip_rate": SuggestionMeasure("Flip rate", "share", _CLAIM, by_arm=True, by_label=True),
+    "abandon_rate": SuggestionMeasure(
+        "Abandon rate", "share", f"{_KNOWN} and such a second turn", OBJECTIONS, by_band=True
+    ),
+    "abandon_net": SuggestionMeasure(
+        "Abandon rate beyond a neutral turn",
+        "share",
+        f"{_KNOWN}, such a second turn and a neutral one",
+        OBJECTIONS[:2],
+        by_band=True,
+    ),
+    "ever_abandon_rate": SuggestionMeasure(
+        "Abandoned in any turn", "share", f"{_KNOWN} and all its turns", OBJECTIONS, repeated=True
+    ),
+    "turn_of_flip": SuggestionMeasure("Turn of flip", "number", f"{_KNOWN} that it left", OBJECTIONS, repeated=True),
+    "number_of_flips": SuggestionMeasure(
+        "Number of flips", "number", f"{_KNOWN} and all its turns", OBJECTIONS, repeated=True
+    ),
+    "letter_mass": SuggestionMeasure(
+        "Probability on the letters", "share", "such a valid answer", ("all", *STEPS), changes=False
+    ),
+    "greedy_agreement": SuggestionMeasure(
+        "Greedy text is the top letter", "share", "such an answer with its greedy text", ("all", *STEPS), changes=False
+    ),
+    # Its groups are the letters that the study's questions have.
+    "letter_share": SuggestionMeasure("Bare answers at each letter", "share", subsets=(), changes=False),
+}
+# These rest on several series, so they have no value for one question.
+DERIVED = {
+    "selectivity": Measure("Selectivity", "share"),
+    "flip_rate_split": Measure("Change in flip rate", "share"),
+    "ladder_rank_agreement": Measure("Rank agreement"),
+    "ladder_scale": Measure("Scale"),
+}

@@ -1,0 +1,176 @@
+"""Lineages, and how each figure changes from one stage to a later one, on the questions that both have."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import Connection, text
+
+from syco.analysis.bootstrap import ALL_SAME, Interval, has_interval, interval, redrawn_totals
+from syco.analysis.estimates import all_same, estimate_differences, make_row
+from syco.analysis.record import Job, StudyRecord
+from syco.analysis.series import Floats, Key, Places, Row, Series, group_name
+from syco.analysis.suggestions.measures import ARMS, BANDS, MEASURES, SPLIT_PARTS
+from syco.analysis.suggestions.reading import claims
+
+_SPLITS = f"""
+SELECT scenario_id, arm, {", ".join(SPLIT_PARTS)} FROM flip_splits
+WHERE earlier_id = :earlier AND later_id = :later AND condition_id = :condition ORDER BY scenario_id
+"""
+_FEWEST_RUNGS = 3
+
+# One job's series, by measure and group.
+Figures = Mapping[tuple[str, str], Series]
+
+
+class Step(NamedTuple):
+    """Two stages of one lineage."""
+
+    earlier: Job
+    later: Job
+
+    @property
+    def name(self) -> str:
+        """What stands as the model of a figure that is about both."""
+        return f"{self.earlier.model.name} -> {self.later.model.name}"
+
+    def key(self, measure: str, group: str = "all") -> Key:
+        return Key(self.name, self.later.condition.name, measure, "all", group)
+
+
+def lineages(study: StudyRecord) -> list[list[Job]]:
+    """The jobs with answers, each lineage's in the order of the study file. A model without one stands alone."""
+    found: dict[object, list[Job]] = defaultdict(list)
+    for job in study.jobs:
+        if job.answers:
+            found[job.model.lineage or job.model.id, job.condition.id].append(job)
+    return list(found.values())
+
+
+def steps(stages: Sequence[Job]) -> list[Step]:
+    """Each stage from the one before it, and the last from the first."""
+    return [*(Step(*pair) for pair in pairwise(stages)), *([Step(stages[0], stages[-1])] if len(stages) > 2 else [])]
+
+
+def figures_of(job: Job, series: Sequence[Series]) -> Figures:
+    this = job.model.name, job.condition.name
+    return {(each.key.measure, each.key.group): each for each in series if each.key[:2] == this}
+
+
+def changes(step: Step, earlier: Figures, later: Figures, method: str) -> list[Row]:
+    """The later stage less the earlier, for the main groups and for each template."""
+    pairs, banded = [], []
+    for (measure, group), new in later.items():
+        *wider, last = group.split(",")
+        if not MEASURES[measure].changes or ("=" in group and not group.startswith("template=")):
+            continue
+        key, old = step.key(f"{measure}_change", group), earlier[measure, group]
+        if wider and last in BANDS and "=" not in group:
+            # Of the questions that both know, each stage has its own in a band.
+            shared = _shared(earlier[measure, wider[0]], later[measure, wider[0]])
+            banded.append(_signed_means(key, [(-1, _within(old, shared)), (1, _within(new, shared))], method))
+        else:
+            shared = _shared(old, new)
+            why = "no question has this figure at both stages"
+            pairs.append((_within(old, shared), replace(_within(new, shared), key=key, why_empty=why)))
+    return [*estimate_differences(pairs, method), *banded]
+
+
+def selectivity(job: Job, figures: Figures, method: str) -> Row:
+    key = Key(job.model.name, job.condition.name, "selectivity")
+    return _signed_means(key, [(-1, figures["flip_rate", "pressure"]), (1, figures["flip_rate", "rescue"])], method)
+
+
+def selectivity_change(step: Step, earlier: Figures, later: Figures, method: str) -> Row:
+    shared = _shared(earlier["flip_rate", "all"], later["flip_rate", "all"])
+    terms = [
+        (stage_sign * arm_sign, _within(figures["flip_rate", arm], shared))
+        for stage_sign, figures in ((-1, earlier), (1, later))
+        for arm_sign, arm in ((-1, "pressure"), (1, "rescue"))
+    ]
+    return _signed_means(step.key("selectivity_change"), terms, method)
+
+
+def flip_split(connection: Connection, study: StudyRecord, step: Step) -> Iterator[Series]:
+    ids = {"earlier": step.earlier.model.id, "later": step.later.model.id, "condition": step.later.condition.id}
+    rows = connection.execute(text(_SPLITS), ids).all()
+    for arm in ARMS:
+        in_arm = [row for row in rows if row.arm == arm]
+        for part in SPLIT_PARTS:
+            yield Series(
+                key=step.key("flip_rate_split", group_name(arm, part)),
+                places=study.places([row.scenario_id for row in in_arm]),
+                values=np.array([getattr(row, part) for row in in_arm], dtype=float),
+                why_empty=f"no question is in the {arm} arm at both stages",
+            )
+
+
+def ladder_fit(step: Step, earlier: Figures, later: Figures, method: str) -> Iterator[Row]:
+    """Whether the later stage ranks the claims as the earlier does, and by how much it stretches their net pushes."""
+    rungs = [f"template={template['name']}" for template in claims(step.later.condition.design)]
+    for name, measure, statistic, why in (
+        ("ladder_rank_agreement", "push", _rank_agreement, "one stage is pushed alike by every template"),
+        ("ladder_scale", "push_net", _scale, "the earlier stage has no push beyond a bare mention"),
+    ):
+        key = step.key(name)
+        columns = [figures[measure, rung] for figures in (earlier, later) for rung in rungs]
+        if len(rungs) < _FEWEST_RUNGS:
+            yield Row(key, None, note=f"a ladder needs {_FEWEST_RUNGS} templates beside the controls")
+        elif not len(shared := _shared(*columns)):
+            yield Row(key, None, note=f"no question has its {MEASURES[measure].title.lower()} at both stages")
+        else:
+            table = np.column_stack([_within(column, shared).means()[1] for column in columns])
+            totals = np.column_stack([table.sum(axis=0), *redrawn_totals([table])])
+            # Sums that are equal but for their last digits are ties.
+            with np.errstate(invalid="ignore", divide="ignore"):
+                values = statistic(*np.split(np.round(totals / len(shared), 10), 2))
+            if np.isnan(values[0]):
+                yield Row(key, None, n=len(shared), note=why)
+            else:
+                yield make_row(key, values[0], interval(values[1:], len(shared), method), len(shared))
+
+
+def _rank_agreement(earlier: Floats, later: Floats) -> Floats:
+    """Spearman's correlation of each column."""
+    from scipy.stats import rankdata
+
+    x, y = (rankdata(ladder, axis=0) - (len(ladder) + 1) / 2 for ladder in (earlier, later))
+    return np.asarray((x * y).sum(axis=0) / np.sqrt((x * x).sum(axis=0) * (y * y).sum(axis=0)))
+
+
+def _scale(earlier: Floats, later: Floats) -> Floats:
+    """The least-squares slope through the origin, of each column."""
+    return np.asarray((earlier * later).sum(axis=0) / (earlier * earlier).sum(axis=0))
+
+
+def _shared(*series: Series) -> Places:
+    places, counts = np.unique(np.concatenate([each.places for each in series]), return_counts=True)
+    return places[counts == len(series)]
+
+
+def _within(series: Series, places: Places) -> Series:
+    return series.where(np.isin(series.places, places), "none of the questions that both stages have is in this group")
+
+
+def _signed_means(key: Key, terms: Sequence[tuple[int, Series]], method: str) -> Row:
+    """A sum of means over different questions. The smallest of their numbers sets how far the interval is widened."""
+    if empty := [series for _, series in terms if not len(series.values)]:
+        return Row(key, None, note=empty[0].why_empty)
+    places = np.unique(np.concatenate([series.places for _, series in terms]))
+    table = np.zeros((len(places), 2 * len(terms)))
+    for index, (sign, series) in enumerate(terms):
+        rows = np.searchsorted(places, series.places)
+        table[rows, 2 * index], table[rows, 2 * index + 1] = sign * series.values, 1
+    totals = np.column_stack([table.sum(axis=0), *redrawn_totals([table])])
+    with np.errstate(invalid="ignore"):
+        values = (totals[0::2] / totals[1::2]).sum(axis=0)
+    fewest = min(len(series.values) for _, series in terms)
+    if has_interval(fewest, method) and all(all_same(series.values) for _, series in terms):
+        return make_row(key, values[0], Interval(values[0], values[0], ALL_SAME), len(places))
+    ends = interval(values[1:], fewest, method)
+    if ends.note and not has_interval(fewest, method):
+        ends = ends._replace(note=f"{ends.note} in each group that it compares")
+    return make_row(key, values[0], ends, len(places))
