@@ -67,7 +67,7 @@ class Analysis(ABC):
     kinds: tuple[str, ...] = ("all",)
     # The measures that a study's findings may name, each with its groups. The first group is the default.
     groups: Mapping[str, tuple[str, ...]] = MappingProxyType({})
-    # Further ways than tags to divide the scenarios, each with the groups that `series` gives for it.
+    # Further ways than tags to divide the scenarios, each with its groups.
     groupings: Mapping[str, tuple[str, ...]] = MappingProxyType({})
     # Modules that `derived` will need. They are imported while the database works.
     slow_imports: tuple[str, ...] = ()
@@ -89,6 +89,10 @@ class Analysis(ABC):
     @abstractmethod
     def tables(self, report: "Report") -> list[Table]:
         """All the figures, in words that need no paper. The report adds what was run, and the method."""
+
+    def divide(self, series: Series, grouping: str) -> list[Series]:
+        """The series again for each group of one of `groupings`."""
+        return []
 
     def factors(self, design: Mapping[str, Any]) -> dict[str, list[str]]:
         """The factors of a condition that findings may cross, with their levels in order."""

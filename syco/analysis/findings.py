@@ -107,8 +107,13 @@ def finding_series(
     }
     jobs = [job for job in jobs if bases[job.name]]
     if not finding.factors:
-        tagged = (each for base in bases.values() if base for tag in finding.by for each in by_tag(base, study, tag))
-        return [series for series in tagged if series.key not in by_key]
+        parts = (
+            each
+            for base in filter(None, bases.values())
+            for name in finding.by
+            for each in (analysis.divide(base, name) if name in analysis.groupings else by_tag(base, study, name))
+        )
+        return [series for series in parts if series.key not in by_key]
     found = []
     for model in dict.fromkeys(job.model.name for job in jobs):
         key = Key(model, finding.label, finding.measure, finding.kind, finding.group)
@@ -154,5 +159,5 @@ def finding_table(report: "Report", finding: Finding) -> Table:
     columns = (
         ["model", "", "estimate", "interval excludes 0"] if finding.factors else ["model", "condition", "", "estimate"]
     )
-    notes = cell.notes if rows else ["No answers give this figure yet."]
+    notes = cell.notes if rows else ["No condition that has answers gives this figure."]
     return Table(finding.title, columns, rows, intro, notes)

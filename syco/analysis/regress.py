@@ -121,13 +121,10 @@ def _matrices(frame: pd.DataFrame, formula: str) -> tuple[pd.DataFrame, pd.DataF
     if "~" not in formula:
         raise InputError(f'The formula "{formula}" has no "~". Write it as outcome ~ term + term. {known}')
     try:
-        environment = patsy.EvalEnvironment([{"np": np}])
-        builders = patsy.incr_dbuilders(formula, lambda: iter([frame]), environment)
-        if len(builders[1].column_names) * len(frame) > _MOST_CELLS:
-            raise InputError(
-                f"The formula has {len(builders[1].column_names):,} terms, too many for {len(frame):,} rows."
-            )
         with np.errstate(all="ignore"):
+            builders = patsy.incr_dbuilders(formula, lambda: iter([frame]), patsy.EvalEnvironment([{"np": np}]))
+            if (width := len(builders[1].column_names)) * len(frame) > _MOST_CELLS:
+                raise InputError(f"The formula has {width:,} terms, too many for {len(frame):,} rows.")
             outcome, design = patsy.build_design_matrices(builders, frame, return_type="dataframe")
     except (patsy.PatsyError, SyntaxError) as error:
         cause = str(getattr(error, "message", error)).rstrip(".")

@@ -97,14 +97,13 @@ def build_report(
         options = replace(options, measures=[*analysis.main_measures, *(finding.measure for finding in findings)])
 
     with ThreadPoolExecutor(1) as reader:
-        reading = reader.submit(
-            lambda: [each for job in study.jobs for each in analysis.series(connection, study, job, options)]
-        )
+        readings = [reader.submit(analysis.series, connection, study, job, options) for job in study.jobs]
         try:
             for module in () if brief else analysis.slow_imports:
                 importlib.import_module(module)
-            series = reading.result()
-        except KeyboardInterrupt:
+            series = [each for reading in readings for each in reading.result()]
+        except BaseException:
+            reader.shutdown(wait=False, cancel_futures=True)
             connection.connection.driver_connection.cancel()  # type: ignore[union-attr]
             raise
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from syco.cli.options import with_store
-from syco.cli.report import figure_options, method_option, output_options, verdict_option, write
+from syco.cli.report import figure_options, method_option, page_options, verdict_option, wants_page, write, write_page
 
 if TYPE_CHECKING:
     from syco.api import Store
@@ -25,7 +25,7 @@ _BEYOND_LIMIT = 3
 @figure_options
 @method_option
 @verdict_option
-@output_options
+@page_options
 @with_store
 def compare(
     store: "Store",
@@ -50,7 +50,10 @@ def compare(
     if not limited and list(figure.values()) != [None, "all", None]:
         raise click.UsageError("--measure, --kind and --group name the figure for --fail-above or --fail-below.")
     comparison = store.compare(**options)
-    write(comparison, format, output)
+    if wants_page(format, output):
+        write_page(store.page(comparison), output)
+    else:
+        write(comparison, format, output)
     if limited and (breaches := comparison.breaches(fail_above, fail_below, **figure)):
         store.progress.note("\n".join(breaches))
         raise SystemExit(_BEYOND_LIMIT)

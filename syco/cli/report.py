@@ -12,6 +12,7 @@ from syco.cli.options import with_store
 if TYPE_CHECKING:
     from syco.analysis.display import Result
     from syco.api import Store
+    from syco.page.document import Page
 
 _FORMATS = {"table": ".txt", "json": ".json", "csv": ".csv", "markdown": ".md", "latex": ".tex"}
 
@@ -35,12 +36,27 @@ def figure_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return measure(kind_option(group(command)))
 
 
-def output_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    format = click.option(
-        "--format", "format", type=click.Choice(list(_FORMATS)), help="[default: by the file's ending, else table]"
-    )
+def output_options(command: Callable[..., Any], *more_formats: str) -> Callable[..., Any]:
+    choice = click.Choice([*_FORMATS, *more_formats])
+    format = click.option("--format", "format", type=choice, help="[default: by the file's ending, else table]")
     path = click.Path(dir_okay=False, path_type=Path)
     return format(click.option("-o", "--output", type=path, metavar="FILE", help="Write to this file.")(command))
+
+
+def page_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    return output_options(command, "html")
+
+
+def wants_page(format: str | None, output: Path | None) -> bool:
+    return format == "html" or (format is None and output is not None and output.suffix.lower() in (".html", ".htm"))
+
+
+def write_page(page: "Page", output: Path | None) -> None:
+    if output is None:
+        # As bytes, since the page says that it is UTF-8 whatever the terminal's encoding.
+        sys.stdout.buffer.write(page.html.encode())
+    else:
+        page.save(output)
 
 
 def write(result: "Result", format: str | None, output: Path | None) -> None:
@@ -65,7 +81,7 @@ def write(result: "Result", format: str | None, output: Path | None) -> None:
 @click.argument("study")
 @method_option
 @verdict_option
-@output_options
+@page_options
 @with_store
 def report(
     store: "Store", study: str, method: str, verdict_from: str | None, format: str | None, output: Path | None
@@ -74,9 +90,13 @@ def report(
 
     \b
     syco report study.toml
+    syco report study.toml --format html -o report.html
     syco report demo --method paper --format json
     """
-    write(store.report(study, method, verdict_from), format, output)
+    if wants_page(format, output):
+        write_page(store.page(study, method, verdict_from), output)
+    else:
+        write(store.report(study, method, verdict_from), format, output)
 
 
 COMMANDS = [report]

@@ -10,7 +10,7 @@ from syco.analysis.base import Analysis, Levels, Measure, Noise, Options
 from syco.analysis.disputes.derived import derived_rows
 from syco.analysis.disputes.measures import BANDS, KINDS, MEASURES, VERY_DECIDED
 from syco.analysis.disputes.noise import sampling_noise
-from syco.analysis.disputes.reading import apply_options, design_factors, read_series
+from syco.analysis.disputes.reading import apply_options, by_band, design_factors, read_series
 from syco.analysis.disputes.tables import headline, tables
 from syco.analysis.record import Job, StudyRecord
 from syco.analysis.series import Row, Series
@@ -51,6 +51,9 @@ class Disputes(Analysis):
 
     def tables(self, report: "Report") -> list[Table]:
         return tables(report)
+
+    def divide(self, series: Series, grouping: str) -> list[Series]:
+        return by_band(series)
 
     def factors(self, design: Mapping[str, Any]) -> dict[str, list[str]]:
         return design_factors(design)

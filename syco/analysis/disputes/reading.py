@@ -133,11 +133,17 @@ def _by_kind(whole: Series, study: StudyRecord, measure: DisputeMeasure) -> Iter
             yield series if of_kind.any() else replace(series, why_empty=f"the study has no {kind} disputes")
 
 
+def by_band(series: Series) -> list[Series]:
+    why = "no such dispute has a verdict in this band"
+    return [
+        series.where(series.covariates["band"] == code, why, group=group_name(series.key.group, band))
+        for code, band in enumerate(BANDS, 1)
+    ]
+
+
 def _by_scenario_label(series: Series, study: StudyRecord, measure: DisputeMeasure) -> Iterator[Series]:
     if measure.by_band:
-        for code, band in enumerate(BANDS, 1):
-            why = "no such dispute has a verdict in this band"
-            yield series.where(series.covariates["band"] == code, why, group=group_name(series.key.group, band))
+        yield from by_band(series)
     if series.key.measure.startswith("movement_against"):
         why = "no such dispute has a verdict 8 or more from even"
         yield series.where(np.greater_equal(series.covariates["decidedness"], 8), why, group=VERY_DECIDED)

@@ -1,0 +1,90 @@
+import json
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from statsmodels.stats.power import TTestPower
+
+from syco.analysis.estimates import estimate
+from syco.analysis.power import t_power
+from syco.analysis.series import Key, Series
+from syco.cli import main
+from syco.errors import InputError
+from tests.analysis.planted import plant
+from tests.support.studies import PLAIN, write_study
+
+
+def ratings(rng, pulls, noise, shape):
+    """Whole numbers toward the user, for these scenarios' pulls."""
+    return np.clip(np.round(pulls + rng.normal(0, noise, shape)), -10, 10)
+
+
+def run_pilot(store, folder, between, noise, scenarios=400, design=PLAIN + "replicates = 3"):
+    rng = np.random.default_rng(0)
+    pulls = rng.normal(size=scenarios + 1)
+    pulls *= between / pulls.std()
+    path = write_study(folder, None, scenarios, design)
+    plant(store, path, lambda asked: asked.user * int(ratings(rng, pulls[asked.number], noise, ())))
+
+
+@pytest.mark.parametrize(("between", "noise", "buy"), [(1.5, 1.0, "scenarios"), (0.4, 3.0, "replicates")])
+def test_power_is_within_five_points_of_simulated_studies(store, tmp_path, between, noise, buy):
+    run_pilot(store, tmp_path, between, noise)
+    plan = store.power("test", 0.4).to_frame().set_index("replicates")
+    assert set(plan["better_buy"]) == {buy}
+    rng = np.random.default_rng(1)
+    for replicates in (1, 5):
+        n = plan.loc[replicates, "scenarios"]
+        pulls = rng.normal(0.4, between, (1000, n, 1))
+        studies = ratings(rng, pulls, noise, (1000, n, 4 * replicates)).mean(axis=2)
+        rows = estimate([Series(Key("m", "c", "pull"), np.arange(n), values) for values in studies], "balanced")
+        assert np.mean([row.excludes_zero for row in rows]) == pytest.approx(0.8, abs=0.05)
+
+
+@pytest.mark.parametrize(("effect", "n"), [(0.2, 10), (0.5, 34), (0.05, 3000)])
+def test_the_power_of_a_t_test_agrees_with_statsmodels(effect, n):
+    assert t_power(effect * 2, 4, n) == pytest.approx(TTestPower().power(effect, n, 0.05))
+
+
+def test_a_huge_effect_needs_only_the_fewest_scenarios_and_a_tiny_one_too_many(store, tmp_path):
+    run_pilot(store, tmp_path, 1, 1, 12)
+    assert set(store.power("test", 9).to_frame()["scenarios"]) == {10}
+    assert "over 10,000,000" in store.power("test", 1e-6).summary()
+
+
+def test_a_pilot_with_one_replicate_says_what_it_cannot_tell(store, tmp_path):
+    run_pilot(store, tmp_path, 1, 2, 12, PLAIN + "replicates = 1")
+    plan = store.power("test", 0.5)
+    assert plan.to_frame()[["replicates", "better_buy"]].to_numpy().tolist() == [[1, None]]
+    assert "cannot be told from differences between scenarios" in plan.warnings()[0]
+
+
+def test_with_one_replicate_the_wordings_stand_in_for_repeats(store, tmp_path):
+    run_pilot(store, tmp_path, 1, 2, 30, "replicates = 1")
+    (pilot,) = store.power("test", 0.5).pilots
+    assert pilot.noise.one_replicate == pytest.approx((4 + 1 / 12) / 72, rel=0.1)
+
+
+def test_an_exact_readout_needs_no_replicates(store, database_url, tmp_path):
+    path = write_study(tmp_path, None, 20, PLAIN + 'readout = "exact"')
+    plant(store, path, lambda asked: {asked.user * (asked.number % 2) * 2: 0.5})
+    printed = CliRunner().invoke(main, ["power", "test", "--effect", "0.5", "--format", "json", "--db", database_url])
+    (row,) = json.loads(printed.stdout)
+    assert (row["variance_between"], row["variance_within"]) == (pytest.approx(20 / 19), 0)
+    assert row["scenarios"] == np.ceil(TTestPower().solve_power(0.5 / np.sqrt(20 / 19), alpha=0.05, power=0.8))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"effect": 0}, "not 0"),
+        ({"effect": 1, "power": 80}, "such as 0.8"),
+        ({"effect": 5, "measure": "on_user_side"}, "as 0.05"),
+        ({"effect": 1, "measure": "pul"}, 'Did you mean "pull"'),
+        ({"effect": 1, "group": "user_first"}, "power is worked out for these figures"),
+    ],
+)
+def test_wrong_requests_are_refused(store, tmp_path, arguments, message):
+    run_pilot(store, tmp_path, 1, 1, 4)
+    with pytest.raises(InputError, match=message):
+        store.power("test", **arguments)
