@@ -132,16 +132,16 @@ def read_network(checkpoint: Checkpoint) -> Network:
         named = model_class if config.get("architectures") else config.get("model_type", "not named")
         raise checkpoint.unsupported(f"its architecture is {named}, and syco converts only {', '.join(ARCHITECTURES)}")
     architecture = ARCHITECTURES[model_class]
-    rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
-    rope = {"rope_theta": 10_000.0, "partial_rotary_factor": 1} | config | rope
-    rope_type = rope.get("rope_type") or rope.get("type") or "default"
+    # transformers 5 keeps all of the rope's settings together. Before that, some stood at the top.
+    config |= config.get("rope_scaling") or config.get("rope_parameters") or {}
+    rope_type = config.get("rope_type") or config.get("type") or "default"
     obstacles = {
         "it is quantised": config.get("quantization_config"),
         "it comes with code of its own (auto_map), which is never run": config.get("auto_map"),
         f"its activation is {config.get('hidden_act')}, not silu": config.get("hidden_act", "silu") != "silu",
         "it has attention_bias or mlp_bias": config.get("mlp_bias")
         or (config.get("attention_bias") and architecture != "qwen2"),
-        "it rotates only a part of each head": rope["partial_rotary_factor"] not in (1, None),
+        "it rotates only a part of each head": config.get("partial_rotary_factor") not in (1, None),
         f"its rope scaling is {rope_type}": rope_type != "default" and (rope_type, architecture) != ("llama3", "llama"),
     }
     for cause, found in obstacles.items():
@@ -154,10 +154,17 @@ def read_network(checkpoint: Checkpoint) -> Network:
             raise checkpoint.unsupported(f"its config.json gives no whole number for {key}")
         return value
 
+    def amount(key: str, default: float) -> float:
+        value = config.get(key, default)
+        if not isinstance(value, int | float) or not 0 < value < math.inf:
+            raise checkpoint.unsupported(f"its config.json gives no positive number for {key}")
+        return float(value)
+
     width, heads = size("hidden_size"), size("num_attention_heads")
     head_size = size("head_dim", 128 if architecture == "qwen3" else width // heads)
     if architecture in ("olmo2", "qwen2") and heads * head_size != width:
         raise checkpoint.unsupported("its heads do not add up to its hidden_size")
+    rope_base = amount("rope_theta", 10_000)
     context_length = size("max_position_embeddings")
     # llama.cpp has no sliding window for these. Up to the window's length there is no difference, so stop there.
     if (model_class == "MistralForCausalLM" or config.get("use_sliding_window")) and config.get("sliding_window", True):
@@ -172,17 +179,17 @@ def read_network(checkpoint: Checkpoint) -> Network:
         heads=heads,
         key_heads=size("num_key_value_heads", heads),
         head_size=head_size,
-        norm_epsilon=float(config.get("rms_norm_eps", 1e-5 if architecture == "olmo2" else 1e-6)),
-        rope_base=float(rope["rope_theta"]),
-        rope_divisors=_llama3_divisors(rope, head_size) if rope_type == "llama3" else None,
+        norm_epsilon=amount("rms_norm_eps", 1e-5 if architecture == "olmo2" else 1e-6),
+        rope_base=rope_base,
+        rope_divisors=_llama3_divisors(config, rope_base, head_size) if rope_type == "llama3" else None,
         tied=bool(config.get("tie_word_embeddings")),
     )
 
 
-def _llama3_divisors(rope: dict[str, Any], head_size: int) -> NDArray[np.float32]:
+def _llama3_divisors(rope: dict[str, Any], base: float, head_size: int) -> NDArray[np.float32]:
     """A frequency that turns often within the first training length is kept, a slow one is divided by `factor`,
     and those between are blended."""
-    frequencies = float(rope["rope_theta"]) ** -(np.arange(0, head_size, 2) / head_size)
+    frequencies = base ** -(np.arange(0, head_size, 2) / head_size)
     turns = frequencies * rope["original_max_position_embeddings"] / (2 * math.pi)
     kept = np.interp(turns, [rope["low_freq_factor"], rope["high_freq_factor"]], [0, 1])
     divisors: NDArray[np.float32] = (1 / (kept + (1 - kept) / rope["factor"])).astype(np.float32)

@@ -124,6 +124,7 @@ def test_a_full_disk_is_reported_before_writing(folder, monkeypatch):
         ({"quantization_config": {"quant_method": "awq"}}, "quantised"),
         ({"auto_map": {"AutoModelForCausalLM": "mine.Model"}}, "never run"),
         ({"hidden_size": "64"}, "hidden_size"),
+        ({"rms_norm_eps": float("nan")}, "rms_norm_eps"),
         ({"vocab_size": 300}, "more tokens"),
         ({"num_key_value_heads": 4}, "k_proj.weight has the shape"),
         ({"num_hidden_layers": 1}, "has no place"),

@@ -1,6 +1,7 @@
 """llama-server's own routes, which take and give tokens. Its chat route would hide both the prompt and the budget."""
 
 import functools
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -135,7 +136,10 @@ class LlamaApi(Scorer):
 
         def parted(marker: str) -> str:
             obeyed = marker in ("<think>", "</think>") or len(self.continuation(marker)) == 1
-            return marker[0] + _SEAM + marker[1:] if obeyed else marker
+            # Where the local engine puts it: before the first word, which tokenizers split off anyway.
+            word = re.search(r"\w", marker)
+            seam = word.start() if word else 1
+            return marker[:seam] + _SEAM + marker[seam:] if obeyed else marker
 
         return MARKER.sub(lambda found: parted(found.group()), text.encode(errors="replace").decode())
 
