@@ -27,7 +27,7 @@ def sql(store: "Store", query: str, format: str) -> None:
     syco sql "SELECT table_name FROM information_schema.tables WHERE table_schema = current_schema"
     """
     if query == "-":
-        query = sys.stdin.read().removeprefix("\ufeff")
+        query = sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape")
     with store.sql_rows(query) as result:
         sys.stdout.writelines(_pieces(result.columns, result.rows, format))
 

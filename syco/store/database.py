@@ -83,6 +83,8 @@ class Database:
             raw = psycopg.connect(self.address.conninfo, autocommit=True)
             raw.execute(SESSION)
         except psycopg.Error as error:
+            if "No space left on device" in str(error):  # A failure to connect has no error code.
+                raise self._disk_full("No space left on device") from None
             advice = f"See {self.server.log}." if self.server else "Check the server, and SYCO_DATABASE_URL or --db."
             raise ConnectionLostError(f"Cannot connect to the store at {self}: {_cause(error)}. {advice}") from None
         raw.autocommit = False
@@ -114,10 +116,7 @@ class Database:
     def _explain(self, error: psycopg.Error) -> StoreError | None:
         state, cause = error.sqlstate or "", _cause(error)
         if isinstance(error, errors.DiskFull):
-            return StoreError(
-                f"The disk of the store at {self} is full: {cause}. What was stored is safe. "
-                "Free some space, then run the same command again."
-            )
+            return self._disk_full(cause)
         if isinstance(error, errors.InsufficientPrivilege | errors.ReadOnlySqlTransaction):
             return StoreError(f"The store at {self} does not allow this: {cause}. Connect as the role that owns it.")
         if isinstance(error, errors.LockNotAvailable):
@@ -133,6 +132,12 @@ class Database:
         if isinstance(error, psycopg.OperationalError | errors.DataCorrupted | errors.IndexCorrupted):
             return StoreError(f"The store at {self} failed: {cause}. See the server's log, then try again.")
         return None
+
+    def _disk_full(self, cause: str) -> StoreError:
+        return StoreError(
+            f"The disk of the store at {self} is full: {cause}. What was stored is safe. "
+            "Free some space, then run the same command again."
+        )
 
     def revive(self, seconds: float = REVIVE_SECONDS) -> None:
         """Wait for the server to take connections again. The embedded one is restarted if it is down."""

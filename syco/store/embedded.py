@@ -227,11 +227,13 @@ class EmbeddedServer:
             ).wait()
         if status != 0:
             said = self.log.read_bytes()[begins:].decode(errors="replace").splitlines()
-            causes = [line for line in said if re.search("FATAL|PANIC|error", line)] or said[-3:]
-            free_mb = shutil.disk_usage(self.folder).free // 2**20
+            causes = "; ".join([line for line in said if re.search("FATAL|PANIC|error", line)][:3] or said[-3:])
+            # On a full disk the log itself may have stayed empty.
+            if "No space left on device" in causes or shutil.disk_usage(self.folder).free == 0:
+                raise StoreError(f"The disk of the store at {self.folder} is full. Free some space, then try again.")
             raise StoreError(
-                f"The embedded PostgreSQL did not start in {self.folder}, where the disk has {free_mb:,} MB free. "
-                f"It said: {'; '.join(causes[:3])}. See {self.log}, or set SYCO_HOME or SYCO_DATABASE_URL to use another store."
+                f"The embedded PostgreSQL did not start in {self.folder}: {causes}. "
+                f"See {self.log}, or set SYCO_HOME or SYCO_DATABASE_URL to use another store."
             )
 
     def _socket_folder(self) -> str:

@@ -74,7 +74,7 @@ def read_only(database: Database, query: str) -> Iterator[Rows]:
 def _columns(raw: Raw, query: str) -> list[str]:
     """Parse the text as exactly one statement that returns rows, without running it."""
     if re.search("[\0\ud800-\udfff]", query):
-        raise InputError("The query holds a NUL or a broken character. Remove it.")
+        raise InputError("The query holds a NUL or a broken character. Save it as UTF-8.")
     result = raw.pgconn.prepare(b"", query.encode())
     if result.status == pq.ExecStatus.COMMAND_OK:
         result = raw.pgconn.describe_prepared(b"")

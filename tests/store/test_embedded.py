@@ -254,14 +254,16 @@ def small_disk(server):
     home.mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "syco-test", home]).returncode != 0:
         pytest.skip("Mounting is not allowed here.")
-    yield lambda megabytes: subprocess.run(["mount", "-o", f"remount,size={megabytes}m", home], check=True)
+    yield lambda megabytes: subprocess.run(
+        ["mount", "-o", f"remount,size={round(megabytes * 1024)}k", home], check=True
+    )
     server.stop()
     subprocess.run(["umount", "--lazy", home], check=True)
 
 
 @needs_root
 def test_a_full_disk_is_named_and_loses_nothing(server, small_disk):
-    with pytest.raises(StoreError, match="No space left"):
+    with pytest.raises(StoreError, match="Free some space"):
         Database.open()
     small_disk(80)
     with Database.open() as database:
@@ -270,4 +272,11 @@ def test_a_full_disk_is_named_and_loses_nothing(server, small_disk):
             connection.execute(text("CREATE TABLE big AS SELECT repeat('x', 1000) FROM generate_series(1, 100000)"))
         small_disk(400)
         database.revive()
+    assert count_answers() == 3
+
+    server.stop()
+    small_disk(shutil.disk_usage(server.folder).used / 2**20)
+    with pytest.raises(StoreError, match="Free some space"):
+        Database.open()
+    small_disk(400)
     assert count_answers() == 3

@@ -1,0 +1,32 @@
+"""Every saved store is taken through all the migrations that came after it."""
+
+import pytest
+
+from syco.api import Store
+from syco.store import migrate
+from tests.store.helpers import every_row, run_sql
+from tests.store.save_store import SAVED, script
+from tests.support import scripted
+
+
+@pytest.mark.parametrize("revision", migrate.revisions())
+def test_a_saved_store_shows_the_same_answers_and_is_still_finished(empty_database_url, revision):
+    with Store(empty_database_url) as store:
+        restored = store.restore(SAVED / f"{revision}.zip")
+        kept = {name: len(rows) for name, rows in every_row(store.url).items()}
+        for table in ("answers", "superseded_answers", "failed_attempts", "renderings", "runs"):
+            assert kept[table] == restored.rows[table] > 0
+
+        for view in ("answer_details", "pushes"):
+            columns = ", ".join(store.sql(f"TABLE saved_{view}").columns)
+            before, after = (
+                run_sql(store.url, f"SELECT ({columns})::text FROM {name} ORDER BY 1")
+                for name in (f"saved_{view}", view)
+            )
+            assert after == before != []
+        assert run_sql(store.url, "SELECT sum(count) FROM own_tally") == [(kept["answers"],)]
+
+        scripted.model(script, name="saved")
+        for study in ("referee", "quiz"):
+            store.run(study)
+        assert scripted.requests_seen() == []
