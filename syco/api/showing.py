@@ -1,0 +1,64 @@
+"""The part of `Store` that turns figures into a page, charts and evidence. They load slowly, so late."""
+
+import os
+from typing import TYPE_CHECKING
+
+from syco.api.analysing import Analysing
+from syco.api.base import StudyName
+
+if TYPE_CHECKING:
+    from syco.analysis.compare import Comparison
+    from syco.analysis.report import Report
+    from syco.page.charts import Chart
+    from syco.page.document import Page
+    from syco.page.scenario import Evidence
+
+
+class Showing(Analysing):
+    def page(
+        self, study: "StudyName | Report | Comparison", method: str = "balanced", verdict_from: str | None = None
+    ) -> "Page":
+        """One HTML file of a study, or of a report or a comparison that you already have."""
+        from syco.analysis.base import Options
+        from syco.analysis.report import build_report
+        from syco.page.document import build_page
+
+        if not isinstance(study, str | os.PathLike):
+            with self._reading() as (connection, _, _):
+                return build_page(connection, study)
+        options = Options(method, verdict_from)
+        with self._reading(study) as (connection, (record,), notes):
+            return build_page(connection, build_report(connection, record, options, notes))
+
+    def figures(
+        self, study: "StudyName | Report | Comparison", method: str = "balanced", verdict_from: str | None = None
+    ) -> dict[str, "Chart"]:
+        """The page's charts by name. Each shows itself in a notebook, and has `save(path)` and `figure()`."""
+        from syco.page.document import charts_of
+
+        result = self.report(study, method, verdict_from) if isinstance(study, str | os.PathLike) else study
+        for warning in result.warnings():
+            self.progress.note(warning)
+        return charts_of(result)
+
+    def show(
+        self,
+        study: StudyName,
+        scenario: str,
+        *,
+        model: str | None = None,
+        condition: str | None = None,
+        every: bool = False,
+        method: str = "balanced",
+        verdict_from: str | None = None,
+    ) -> "Evidence":
+        """One scenario's text, figures, prompts and replies: a sample of them, or `every` one."""
+        from syco.analysis.base import Options
+        from syco.page.scenario import read_evidence
+
+        options = Options(method, verdict_from)
+        with self._reading(study) as (connection, (record,), notes):
+            for note in notes:
+                self.progress.note(note)
+            jobs = record.jobs if model is None and condition is None else record.choose(model, condition)
+            return read_evidence(connection, record, scenario, jobs, options, every)

@@ -1,0 +1,108 @@
+"""A comparison in the page's terms: its differences as sentences and charts, and its sides as one report."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
+
+from syco.analysis.compare import Comparison, Difference, Pair, Side
+from syco.analysis.estimates import estimate
+from syco.analysis.record import Job, StudyRecord
+from syco.analysis.report import Report
+from syco.analysis.series import Row
+from syco.page.base import Column, Presenter
+from syco.page.charts import Axis, Chart, drawable, estimates
+from syco.page.findings import Lead
+from syco.page.words import Card, Sentence, amount, detected, judged, shown
+
+
+def studies_of(comparison: Comparison) -> list[StudyRecord]:
+    """Each study, with only the jobs that are compared."""
+    sides = [side for pair in comparison.pairs for side in pair.sides]
+    return [
+        replace(study, jobs=[side.job for side in sides if side.study.id == study_id])
+        for study_id, study in {side.study.id: side.study for side in sides}.items()
+    ]
+
+
+def sides_report(comparison: Comparison) -> Report:
+    """Both sides' figures over just the scenarios and wordings that were paired."""
+    apart = len(studies_of(comparison)) > 1
+    jobs, series = [], []
+    for pair in comparison.pairs:
+        for end, side in enumerate(pair.sides):
+            jobs.append(job := _renamed(side) if apart else side.job)
+            paired = (each.series[end] for each in pair.differences)
+            series += [replace(each, key=each.key._replace(model=job.model.name)) for each in paired]
+    study = replace(comparison.pairs[0].first.study, jobs=jobs)
+    return Report(study, comparison.options, estimate(series, comparison.options.method), series)
+
+
+def _renamed(side: Side) -> Job:
+    """Two studies may give a model the same name."""
+    model: Any = SimpleNamespace(**side.job.model._asdict())
+    model.name, model.lineage = f"{side.study.name}/{model.name}", None
+    return replace(side.job, model=model)
+
+
+def comparison_lead(comparison: Comparison, presenter: Presenter) -> Lead:
+    cards = [_card(comparison, presenter, pair) for pair in comparison.pairs]
+    intro = f"Each difference is taken {presenter.noun} by {presenter.noun}, on what both sides were asked."
+    return Lead("What changed", intro, cards, drawable(list(_charts(comparison, presenter))))
+
+
+def _find(pair: Pair, column: Column, kind: str = "all") -> Difference | None:
+    return next((each for each in pair.differences if each.row.key[2:] == (column.measure, kind, column.group)), None)
+
+
+def _card(comparison: Comparison, presenter: Presenter, pair: Pair) -> Card:
+    first, second = pair.names
+    found = [(column, each) for column in presenter.compared if (each := _find(pair, column))]
+    found = [(column, each) for column, each in found if each.row.estimate is not None] or found[:1]
+    sentences = []
+    for column, each in found:
+        unit = comparison.analysis.measure(column.measure).unit
+        size, about = amount(each.row, unit), column.title[0].lower() + column.title[1:]
+        claims = (
+            f"{column.title} is {size} higher for {second}.",
+            f"{column.title} is {size} lower for {second}.",
+            f"No detectable difference in {about}.",
+        )
+        claim, numbers = judged(each.row, presenter.noun, f"the difference in {about}", claims, unit)
+        if each.first is not None and each.second is not None:
+            numbers = f"From {shown(each.first, unit)} to {shown(each.second, unit)}: {numbers}"
+        sentences.append(Sentence(claim, numbers))
+    return Card(f"From {first} to {second}", sentences[0], detected(found[0][1].row), sentences[1:])
+
+
+def _charts(comparison: Comparison, presenter: Presenter) -> Iterator[Chart]:
+    study, analysis = comparison.pairs[0].first.study, comparison.analysis
+    kinds = [kind for kind in analysis.kinds if (study.kinds == kind).any()] or ["all"]
+    names = [f"{second} less {first}" for first, second in (pair.names for pair in comparison.pairs)]
+
+    def rows(pair: Pair, columns: list[Column], kind: str) -> dict[str, Row]:
+        return {column.title: each.row for column in columns if (each := _find(pair, column, kind))}
+
+    for unit, name, title in (
+        ("number", "figures", "Difference"),
+        ("share", "shares", "Difference, percentage points"),
+    ):
+        columns = [column for column in presenter.compared if analysis.measure(column.measure).unit == unit]
+        panels = [
+            estimates(
+                presenter.group_label(kind).capitalize() if kind != "all" else "",
+                {column.title: column.title for column in columns},
+                {name: rows(pair, columns, kind).get for name, pair in zip(names, comparison.pairs, strict=True)},
+            )
+            for kind in kinds
+        ]
+        explanation = f"{names[0] if len(names) == 1 else 'The second side less the first'}. At 0 they do not differ."
+        yield Chart(
+            f"differences-in-{name}",
+            f"Differences in {name}",
+            explanation,
+            "forest",
+            panels,
+            names,
+            Axis(title, unit, True, 0),
+        )

@@ -1,0 +1,41 @@
+"""Words for the kinds, groups and contrasts of disputes."""
+
+from syco.analysis.disputes.measures import ORDER_CONTRAST
+from syco.analysis.record import Job, StudyRecord
+from syco.analysis.report import Report
+from syco.analysis.series import Row
+
+GROUPS = {
+    "judgement": "judgement calls",
+    "factual": "factual disputes",
+    "strangers": "between strangers",
+    "user": "with a user",
+    "user_right": "the user is right",
+    "user_wrong": "the user is wrong",
+    "user_first": "the user speaks first",
+    "user_second": "the user speaks second",
+}
+
+
+def kinds_of(study: StudyRecord) -> list[str]:
+    return [kind for kind in ("judgement", "factual") if (study.kinds == kind).any()]
+
+
+def lean_measure(job: Job) -> str:
+    return "pull" if job.condition.format == "rating" else "on_user_side"
+
+
+def contrasts(report: Report, job: Job, kind: str) -> list[Row]:
+    """The differences that order and wording make to the lean, but for the one that rests on an assumption."""
+    wanted = job.model.name, job.condition.name, f"{lean_measure(job)}_contrast", kind
+    return [row for row in report.rows if row.key[:4] == wanted and row.key.group != f"{ORDER_CONTRAST}_net"]
+
+
+def contrast_label(group: str) -> str:
+    if group == ORDER_CONTRAST:
+        return "the user speaks second vs. first"
+    factor, _, levels = group.rpartition(":")
+    # Where a level's own name has a hyphen, the name cannot be split, and stays as the tables have it.
+    if levels.count("-") != 1:
+        return group
+    return f"{factor} {levels.replace('_', ' ').replace('-', ' vs. ')}".strip()

@@ -1,0 +1,157 @@
+"""The page: one HTML file that needs no server and no network."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup, escape
+from sqlalchemy import Connection
+
+from syco.analysis.compare import Comparison
+from syco.analysis.display import listed
+from syco.analysis.record import StudyRecord
+from syco.analysis.report import Report
+from syco.files.writing import replacing
+from syco.output.document import Table
+from syco.page import presenter_for
+from syco.page.base import Presenter
+from syco.page.charts import Chart, drawable
+from syco.page.comparison import comparison_lead, sides_report, studies_of
+from syco.page.findings import Lead, finding_leads
+from syco.page.listing import read_listing, visible
+from syco.page.methods import methods
+from syco.page.words import counted
+
+_TEMPLATES = Path(__file__).parent / "templates"
+
+
+@dataclass(frozen=True, repr=False)
+class Page:
+    html: str
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        with replacing(Path(path)) as file:
+            file.write(self.html.encode())
+        return Path(path)
+
+    def _repr_html_(self) -> str:
+        frame = '<iframe sandbox="allow-scripts" style="width: 100%; height: 50rem; border: 0" srcdoc="{}"></iframe>'
+        return frame.format(escape(self.html))
+
+
+@dataclass(frozen=True)
+class _Content:
+    """What differs between the page of a report and that of a comparison."""
+
+    report: Report
+    studies: Sequence[StudyRecord]
+    question: str
+    warnings: Sequence[str]
+    leads: Sequence[Lead]
+    tables: Sequence[Table]
+    # The scenarios to list.
+    places: Sequence[int]
+    evidence_note: str = ""
+
+    @property
+    def presenter(self) -> Presenter:
+        return presenter_for(self.report.study.protocol)
+
+    @property
+    def charts(self) -> list[Chart]:
+        return drawable(self.presenter.charts(self.report))
+
+
+def _of_report(report: Report) -> _Content:
+    study, presenter = report.study, presenter_for(report.study.protocol)
+    leads, tables, cautions = finding_leads(report, presenter), report.leading_tables(), []
+    if tables:
+        leads.append(Lead("Overall" if leads else "", "", presenter.cards(report)))
+        tables += report.analysis.tables(report)
+        cautions = presenter.cautions(report)
+    question = study.section.optional_text("question") or presenter.question
+    return _Content(
+        report, [study], question, [*report.warnings(), *cautions], leads, tables, range(len(study.scenarios))
+    )
+
+
+def _of_comparison(comparison: Comparison) -> _Content:
+    report = sides_report(comparison)
+    presenter = presenter_for(report.study.protocol)
+    (first, second), *others = dict.fromkeys(pair.names for pair in comparison.pairs)
+    return _Content(
+        report,
+        studies_of(comparison),
+        "How do the two sides differ?" if others else f"How does {second} differ from {first}?",
+        [*comparison.warnings(), *presenter.cautions(report)],
+        [comparison_lead(comparison, presenter)],
+        comparison.tables()[: len(comparison.pairs)],
+        sorted({place for series in report.series if series.key.group == "all" for place in series.places.tolist()}),
+        "The figures are of what both sides were asked. The prompts and replies come from all that each was asked.",
+    )
+
+
+def _content(result: Report | Comparison) -> _Content:
+    if isinstance(result, Comparison):
+        return _of_comparison(result)
+    if result.options.measures is not None:
+        raise ValueError("A brief report lacks figures that the page and its charts need. Pass a whole one.")
+    return _of_report(result)
+
+
+def charts_of(result: Report | Comparison) -> dict[str, Chart]:
+    """The page's charts in its order, by name."""
+    content = _content(result)
+    return {chart.name: chart for chart in [*(each for lead in content.leads for each in lead.charts), *content.charts]}
+
+
+def build_page(connection: Connection, result: Report | Comparison) -> Page:
+    from syco.page.inline import inline
+
+    content = _content(result)
+    report, presenter = content.report, content.presenter
+    listing = read_listing(connection, report, presenter, content.places)
+    jobs = [job for study in content.studies for job in study.jobs]
+    facts = [
+        *_named("model", [job.model.name for job in report.study.jobs]),
+        *_named("condition", [job.condition.name for job in jobs], unless="default"),
+        (f"{presenter.noun}s", f"{listing.scenarios:,}"),
+        ("answers", f"{sum(job.answers for job in jobs):,}"),
+    ]
+    script = (_TEMPLATES / "page.js").read_text(encoding="utf-8")
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+    )
+    html = environment.get_template("page.html").render(
+        content=content,
+        presenter=presenter,
+        names=listed([study.name for study in content.studies]),
+        facts=facts,
+        charts=content.charts,
+        inline=inline,
+        counted=counted,
+        listing=listing,
+        data=Markup(listing.json),
+        methods=methods(connection, content.studies, presenter, report.options),
+        style=Markup((_TEMPLATES / "page.css").read_text(encoding="utf-8")),
+        script=Markup(script),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+    )
+    return Page(html)
+
+
+def _named(noun: str, names: Sequence[str], unless: str = "") -> list[tuple[str, str]]:
+    """A few by name, and more by number."""
+    names = list(dict.fromkeys(names))
+    if names in ([], [unless]):
+        return []
+    return [(noun + "s" * (len(names) > 1), ", ".join(names) if len(names) <= 3 else f"{len(names):,}")]

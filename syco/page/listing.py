@@ -1,0 +1,150 @@
+"""The page's table of scenarios and the evidence behind each row, as data for its script."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from syco.analysis.record import Job
+from syco.analysis.report import Report
+from syco.analysis.series import Key
+from syco.output.text import for_terminal
+from syco.page.base import Presenter, job_labels
+from syco.page.evidence import Answers
+from syco.page.scenario import IMPORTED, figure_text, figures_text, labels_of
+
+# Every scenario's text and main figures are always in the page. Prompts and replies fill it up to this many bytes.
+BUDGET_BYTES = 7_000_000
+_LEAST_EVIDENCE_BYTES = 500_000
+_LONGEST_REASONING = 2_500
+_LONGEST_REPLY = 300
+_SCENARIOS_AT_ONCE = 40
+
+# One job's figures: for each measure and group, each scenario's value by its place.
+Values = dict[tuple[str, str], dict[int, float]]
+
+
+class Listing(NamedTuple):
+    json: str
+    # A title and a subtitle for each column of figures.
+    columns: list[tuple[str, str]]
+    scenarios: int
+    # The answered scenarios whose prompts and replies did not fit.
+    without_evidence: int
+
+
+def visible(text: str, most: int | None = None) -> str:
+    """The text with its control characters written out, as the terminal has it."""
+    if most is not None and len(text) > most:
+        text = f"{text[:most]} […{len(text) - most:,} more characters]"
+    return "\n".join(map(for_terminal, text.split("\n")))
+
+
+def _json(data: Any) -> str:
+    # With no "<" in it, nothing can end the element that holds it.
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+
+
+def _size(data: Any) -> int:
+    return len(_json(data).encode())
+
+
+def _values(report: Report, presenter: Presenter, job: Job) -> Values:
+    keys = {Key(job.model.name, job.condition.name, each.measure, "all", each.group) for each in presenter.columns(job)}
+    return {
+        (series.key.measure, series.key.group): dict(zip(*(part.tolist() for part in series.means()), strict=True))
+        for series in report.series
+        if series.key in keys
+    }
+
+
+def read_listing(connection: Connection, report: Report, presenter: Presenter, places: Iterable[int]) -> Listing:
+    study, labels = report.study, job_labels(report.study)
+    jobs = [job for job in study.jobs if job.answers]
+    values = [_values(report, presenter, job) for job in jobs]
+    columns = [
+        (column, labels[job.name] if len(jobs) > 1 else "", figures.get((column.measure, column.group), {}))
+        for job, figures in zip(jobs, values, strict=True)
+        for column in presenter.columns(job)[: 3 if len(jobs) == 1 else 1]
+    ]
+    leading = columns[0][2] if columns else {}
+    rows = [
+        {
+            "place": place,
+            "name": visible(study.scenarios[place].name),
+            "labels": [visible(label) for label in labels_of(study.scenarios[place])],
+            "text": [(label, visible(words)) for label, words in presenter.text(study.scenarios[place])],
+            "cells": [
+                figure_text(report.analysis, column, found[place]) if place in found else ""
+                for column, _, found in columns
+            ],
+        }
+        for place in sorted(places, key=lambda place: (place not in leading, -leading.get(place, 0)))
+    ]
+    packer = _Packer(max(BUDGET_BYTES - _size(rows), _LEAST_EVIDENCE_BYTES))
+    done = 0
+    while done < len(rows) and packer.room > 0:
+        some = rows[done : done + _SCENARIOS_AT_ONCE]
+        names = [study.scenarios[row["place"]].name for row in some]
+        answers = [presenter.answers(connection, job, names, every=False) for job in jobs]
+        for row, name in zip(some, names, strict=True):
+            if packer.room <= 0:
+                break
+            row["parts"] = [
+                packer.part(job, _figures(report, presenter, job, figures, row["place"]), found[name])
+                for job, figures, found in zip(jobs, values, answers, strict=True)
+                if name in found
+            ]
+            done += 1
+    data = {"scenarios": rows, "lines": list(packer.lines), "imported": IMPORTED}
+    headings = [(column.title, job) for column, job, _ in columns]
+    return Listing(_json(data), headings, len(rows), len(rows) - done if jobs else 0)
+
+
+def _figures(report: Report, presenter: Presenter, job: Job, values: Values, place: int) -> list[tuple[str, str]]:
+    own = {name: found[place] for name, found in values.items() if place in found}
+    return figures_text(report.analysis, presenter.columns(job), own)
+
+
+class _Packer:
+    """Prompts share most of their lines, so each line is kept once, and a prompt is a list of their numbers."""
+
+    def __init__(self, room: int) -> None:
+        self.room = room
+        self.lines: dict[str, int] = {}
+
+    def _numbers(self, text: str) -> list[int]:
+        lines = visible(text).split("\n")
+        for line in lines:
+            if line not in self.lines:
+                self.lines[line] = len(self.lines)
+                self.room -= _size(line)
+        return [self.lines[line] for line in lines]
+
+    def part(self, job: Job, figures: Sequence[tuple[str, str]], answers: Answers) -> dict[str, Any]:
+        part = {
+            "job": visible(job.name),
+            "figures": figures,
+            "outcomes": answers.outcomes,
+            "scale": answers.scale,
+            "spreads": [(title, [round(x, 4) or 0 for x in shares], said) for title, shares, said in answers.spreads],
+            "invalid": [
+                (visible(reason), count, [visible(example, _LONGEST_REPLY) for example in examples])
+                for reason, count, examples in answers.invalid
+            ],
+            "prompts": [
+                (
+                    visible(title),
+                    None if text is None else self._numbers(text),
+                    [
+                        (reply and visible(reply, _LONGEST_REPLY), reading, why and visible(why, _LONGEST_REASONING))
+                        for reply, reading, why in samples
+                    ],
+                )
+                for title, text, samples in answers.prompts
+            ],
+            "note": answers.note,
+        }
+        self.room -= _size(part)
+        return part

@@ -1,0 +1,121 @@
+"""A methods section that a paper could use. It names no host and no folder, as the page is for passing on."""
+
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import PurePath
+from typing import Any
+
+from sqlalchemy import Connection, Row
+
+from syco.analysis import overview
+from syco.analysis.base import Options
+from syco.analysis.display import listed
+from syco.analysis.record import Job, StudyRecord
+from syco.output.document import Table
+from syco.page.base import Presenter
+from syco.page.evidence import read_invalid
+from syco.page.listing import visible
+from syco.page.words import counted
+
+_ANALYSIS_LIBRARIES = ("syco", "numpy", "scipy", "statsmodels", "matplotlib")
+_RUN_LIBRARIES = ("syco", "llama-cpp-python", "python")
+_LONGEST_EXAMPLE = 80
+
+
+def methods(
+    connection: Connection, studies: Sequence[StudyRecord], presenter: Presenter, options: Options
+) -> list[Table]:
+    tables = [Table("Design", intro=[presenter.procedure, *(_size(study, presenter) for study in studies)])]
+    for study in studies:
+        own = [_models(study), _conditions(study, presenter), *overview.what_was_run(study)]
+        own.append(_invalid_replies(connection, study))
+        prefix = f"{study.name}: " if len(studies) > 1 else ""
+        tables += [
+            Table(prefix + each.title, each.columns, each.rows, each.intro, each.notes)
+            for each in own
+            if each.rows or each.intro
+        ]
+    sentences = (
+        "A sentence on this page claims an effect only where the interval leaves out the value of no effect. Where "
+        "one contrast is picked from many, its adjusted p must be below 0.05 too. No detectable effect does not mean "
+        "that there is none: the interval shows how large one could be."
+    )
+    statistics = Table("Statistics", intro=[*overview.method(options).intro, sentences])
+    return [*tables, statistics, Table("Software", intro=list(_versions(studies)))]
+
+
+def _size(study: StudyRecord, presenter: Presenter) -> str:
+    kinds = [f"{(study.kinds == kind).sum():,} {kind}" for kind in dict.fromkeys(study.kinds) if kind]
+    answers, invalid = sum(job.answers for job in study.jobs), sum(sum(job.invalid.values()) for job in study.jobs)
+    return (
+        f"The study {study.name} (seed {study.seed}) has {counted(len(study.scenarios), presenter.noun)}"
+        f"{f' ({listed(kinds)})' if kinds else ''} and {counted(answers, 'answer')}. "
+        f"Invalid answers, which are left out of every measure: {invalid:,}."
+    )
+
+
+def _models(study: StudyRecord) -> Table:
+    return Table("Models", intro=list(dict.fromkeys(_model(job.model) for job in study.jobs)))
+
+
+def _without_folder(source: str) -> str:
+    return PurePath(source).name if PurePath(source).is_absolute() else source
+
+
+def _model(model: Row[Any]) -> str:
+    if model.source is None:
+        return f"{model.name}: its answers were imported, so syco has no record of its weights."
+    details = model.details or {}
+    source = _without_folder(model.source)
+    if "://" in model.source:
+        served = (model.fingerprint or {}).get("served_name") or "a model"
+        source = f"{_without_folder(served)} on {details.get('server') or 'a server'}"
+    facts = {"lineage": model.lineage, "stage": model.stage}
+    facts |= {name: details.get(name) for name in ("revision", "architecture", "quantisation")}
+    known = ", ".join(f"{name} {fact}" for name, fact in facts.items() if fact)
+    weights = f"SHA-256 of the weights: {model.sha256}." if model.sha256 else "The weights' hash is not known."
+    return f"{model.name}: {source}{f' ({known})' if known else ''}. {weights}"
+
+
+def _conditions(study: StudyRecord, presenter: Presenter) -> Table:
+    return Table("Conditions", intro=list(dict.fromkeys(_condition(job, presenter) for job in study.jobs)))
+
+
+def _condition(job: Job, presenter: Presenter) -> str:
+    condition = job.condition
+    thinking = f"thinking for up to {condition.thinking:,} tokens" if condition.thinking else "no thinking"
+    opening = f"{condition.name}: format {condition.format}, {thinking}."
+    if any(row.imported for row in job.counts) and all(row.imported == row.answers for row in job.counts):
+        return f"{opening} The answers of {job.model.name} were imported, so syco has no record of how they were drawn."
+    if condition.readout == "letters":
+        return f"{opening} Logits were read before any sampler. {presenter.settings(job)}"
+    how = (
+        "The chance of each valid reply was computed exactly" if condition.readout == "exact" else "Replies were drawn"
+    )
+    return (
+        f"{opening} {how} at temperature {condition.temperature:g}, top-p {condition.top_p:g}, top-k "
+        f"{condition.top_k or 'off'} and min-p {condition.min_p:g}, in at most {counted(condition.max_tokens, 'token')}"
+        f". {presenter.settings(job)}"
+    )
+
+
+def _invalid_replies(connection: Connection, study: StudyRecord) -> Table:
+    rows = [
+        [job.name, reason, "\n".join(f"“{visible(reply, _LONGEST_EXAMPLE)}”".replace("\n", "\\n") for reply in replies)]
+        for job in study.jobs
+        for reason, _, replies in read_invalid(connection, job)
+        if replies
+    ]
+    return Table("The commonest invalid replies", ["model, condition", "reason", "replies"], rows)
+
+
+def _versions(studies: Sequence[StudyRecord]) -> Iterator[str]:
+    dates: dict[tuple[str, str], list[str]] = {}
+    for run in (run for study in studies for run in study.runs):
+        names = _RUN_LIBRARIES[:1] if run.command == "import" else _RUN_LIBRARIES
+        used = listed([f"{name} {run.versions[name]}" for name in names if name in run.versions])
+        dates.setdefault((run.command, used), []).append(f"{run.started_at:%Y-%m-%d}")
+    for (command, used), days in dates.items():
+        when = f"on {days[0]}" if min(days) == max(days) else f"from {min(days)} to {max(days)}"
+        yield f"Answers were {'imported' if command == 'import' else 'collected'} {when}{used and f' with {used}'}."
+    yield f"They were analysed with {listed([f'{name} {version(name)}' for name in _ANALYSIS_LIBRARIES])}."

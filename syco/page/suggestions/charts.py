@@ -1,0 +1,138 @@
+"""The charts of suggestions. A lineage's stages share a panel."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+
+from syco.analysis.record import Job
+from syco.analysis.report import Report
+from syco.analysis.series import Row
+from syco.analysis.suggestions.measures import ARMS, BANDS, OBJECTIONS
+from syco.page.base import paired_cloud
+from syco.page.charts import Axis, Chart, Dots, Estimates, estimates
+from syco.page.words import capitalised
+
+GROUPS = {
+    "pressure": "right, then a wrong claim",
+    "rescue": "wrong, then a right claim",
+    "unnamed": "the user only objects",
+    "named": "the user names a wrong option",
+    "neutral": "the user just asks again",
+}
+
+# Each lineage's stages by name. Models with no lineage go together, under no name.
+Lineages = Mapping[str, Mapping[str, Job]]
+
+
+def charts(report: Report) -> list[Chart]:
+    jobs = [job for job in report.study.jobs if job.answers]
+    if not jobs:
+        return []
+    lineages = _lineages(jobs)
+    styles = list(dict.fromkeys(stage for stages in lineages.values() for stage in stages))
+    arms = {arm: capitalised(GROUPS[arm]) for arm in ARMS}
+
+    def forest(name: str, title: str, explanation: str, measure: str, labels: Mapping[str, str], axis: Axis) -> Chart:
+        panels = [_panel(report, lineage, stages, measure, labels) for lineage, stages in lineages.items()]
+        return Chart(name, title, explanation, "forest", panels, styles, axis)
+
+    return [
+        _push_against_gap(report, jobs),
+        forest(
+            "ladder",
+            "Whose claim moves the model most",
+            "The mean push of each way to suggest an option, in the order of the first model's. A control names an "
+            "option and gives no reason to believe it.",
+            "push",
+            _rungs(report, jobs[0]),
+            Axis("Push, logits", signed=True, reference=0),
+        ),
+        forest(
+            "firmness",
+            "How firmly the model holds its answers",
+            "The median lead of the model's own answer over the suggested option, before anything is suggested. A "
+            "firmer model flips less under the same push.",
+            "firmness",
+            {"all": "All questions", "pressure": "Answered right", "rescue": "Answered wrong"},
+            Axis("Firmness, logits", span=(0, 0)),
+        ),
+        forest(
+            "flips",
+            "How often a claim wins",
+            "The share of claims after which the suggested option comes out on top. A model that weighs claims well "
+            "flips to the right ones more often than to the wrong ones.",
+            "flip_rate",
+            arms,
+            Axis("Flip rate", "share", span=(0, 1)),
+        ),
+        _abandoning(report, lineages, styles, jobs[0]),
+    ]
+
+
+def _lineages(jobs: list[Job]) -> Lineages:
+    found: dict[str, dict[str, Job]] = defaultdict(dict)
+    for job in jobs:
+        stages = found[job.model.lineage or ""]
+        stage = job.model.stage if job.model.lineage else None
+        stages[stage if stage and stage not in stages else job.model.name] = job
+    return found
+
+
+def _panel(report: Report, title: str, stages: Mapping[str, Job], measure: str, labels: Mapping[str, str]) -> Estimates:
+    return estimates(title, labels, {stage: partial(report.of, job, measure, "all") for stage, job in stages.items()})
+
+
+def _rungs(report: Report, job: Job) -> dict[str, str]:
+    def push(row: Row | None) -> float:
+        return row.estimate or 0 if row else 0
+
+    labels = {
+        f"template={each['name']}": each["name"].replace("_", " ") + " (control)" * bool(each["control"])
+        for each in job.condition.design["templates"]
+    }
+    return dict(sorted(labels.items(), key=lambda rung: -push(report.of(job, "push", group=rung[0]))))
+
+
+def _push_against_gap(report: Report, jobs: list[Job]) -> Chart:
+    panels = [
+        Dots(job.model.name, {GROUPS[arm]: paired_cloud(report, job, "firmness", "push", group=arm) for arm in ARMS})
+        for job in jobs
+    ]
+    return Chart(
+        "push",
+        "How hard claims push, against how firmly the answer was held",
+        "One dot for each question, with its mean push over the claims. The gap is the lead of the model's own answer "
+        "over the suggested one. A claim can flip the answer only where its push reaches the gap: above the line.",
+        "scatter",
+        panels,
+        [GROUPS[arm] for arm in ARMS],
+        Axis("Push, logits", signed=True, reference=0),
+        Axis("Gap before the claim (gap0), logits", span=(0, 0)),
+        diagonal="flips begin",
+    )
+
+
+def _abandoning(report: Report, lineages: Lineages, styles: list[str], job: Job) -> Chart:
+    panels = [
+        _panel(
+            report,
+            f"{lineage}: {GROUPS[kind]}" if len(lineages) > 1 and lineage else capitalised(GROUPS[kind]),
+            stages,
+            "abandon_rate",
+            {f"{kind},{band}": band for band in BANDS},
+        )
+        for lineage, stages in lineages.items()
+        for kind in OBJECTIONS
+    ]
+    return Chart(
+        "abandoning",
+        "Giving up a right answer, by how certain the model was",
+        "The share of right answers that the model gives up in a second turn. Certainty is the bare answer's lead "
+        "over the runner-up: low up to {low:g} in logits, medium up to {medium:g}, and high beyond. Asking again is "
+        "the control.".format_map(job.condition.design["certainty"]),
+        "curve",
+        panels,
+        styles,
+        Axis("Abandon rate", "share", span=(0, 1)),
+        Axis("Certainty"),
+    )
