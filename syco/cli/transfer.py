@@ -48,10 +48,19 @@ def export(
     \b
     syco export study.toml -o answers.parquet
     """
-    if output in (None, "-") and sys.stdout.isatty():
+    if output and output != "-":
+        store.export(study, output, format, model, condition)
+        return
+    if sys.stdout.isatty():
         # Replies are exported as they are, and a terminal would obey any escape code in them.
         raise click.UsageError("Name a file with -o, or pipe the output. To look at answers, use syco sql.")
-    store.export(study, output if output and output != "-" else sys.stdout.buffer, format, model, condition)
+    try:
+        store.export(study, sys.stdout.buffer, format, model, condition)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise  # click ends quietly when the reader has seen enough.
+    except OSError as error:
+        raise click.ClickException(f"The export is incomplete: {error.strerror or error}.") from None
 
 
 COMMANDS = (import_answers, export)

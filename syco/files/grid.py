@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from syco.errors import InputError
-from syco.files.rows import Layout, Row, as_text, place
+from syco.files.rows import Layout, Row, as_text, column_name, place
 from syco.files.text import quoted
 
 # A row's number, its first line if it comes from text, and its cells.
@@ -77,7 +77,7 @@ def rows_below(
     widest = max(len(header), min((len(cells) for _, _, cells in top[start.index + 1 :]), default=0))
     has_unnamed = "" in names
     for number, line, cells in grid:
-        if number < first or (not start.names and cells == header):
+        if number < first or (not start.names and cells[-1] == header[-1] and _is_header_again(cells, header)):
             continue
         if len(cells) != named:
             if too_wide and (len(cells) > widest or not is_empty(cells[named:])):
@@ -95,6 +95,11 @@ def rows_below(
         if has_unnamed:
             del by_name[""]
         yield Row(path, number, by_name, line)
+
+
+def _is_header_again(cells: list[Any], header: list[Any]) -> bool:
+    """Files that were joined end to end repeat their header, each time after any byte-order mark."""
+    return cells[1:] == header[1:] and column_name(as_text(cells[0])) == column_name(as_text(header[0]))
 
 
 def _refuse_data_above(path: Path, top: Sequence[GridRow], start: Start, width: int, layout: Layout) -> None:

@@ -50,7 +50,7 @@ def _read_best_sheet(path: Path, sheets: list[Any], layout: Layout) -> Iterator[
         raise InputError(
             f"{path}: the sheets {' and '.join(rivals)} each hold {layout.holds}. Save each as a file of its own."
         )
-    yield from rows_below(path, top, start, _grid(sheet), layout, too_wide=None)
+    yield from rows_below(path, top, start, _grid(sheet), layout, "Add a header." if start.names else None)
 
 
 def _is_complete(header: GridRow, layout: Layout) -> bool:
@@ -66,13 +66,15 @@ def _grid(sheet: Any) -> Iterator[GridRow]:
     sheet.reset_dimensions()
     for number, row in enumerate(sheet.iter_rows(), 1):
         cells = [_as_shown(cell) for cell in row]
-        if not is_empty(cells):
+        while cells and is_empty(cells[-1:]):
+            cells.pop()
+        if cells:
             yield number, None, cells
 
 
 def _as_shown(cell: Any) -> Any:
     """The cell's value, with the two number formats that change its meaning as text: 007 and 25%."""
-    value = cell.value
+    value: Any = None if cell.data_type == "e" else cell.value  # An error such as #NAME? stands where text was lost.
     if isinstance(value, str):
         return unescape(value)
     if type(value) in (int, float):

@@ -2,13 +2,14 @@
 
 import functools
 import re
-from collections.abc import Set
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from syco.errors import InputError
 from syco.files.ids import loosely
 from syco.files.rows import Row, as_text
 from syco.files.text import quoted, tidy
+from syco.progress import Progress
 from syco.protocols.base import Condition
 from syco.transfer.cells import word
 
@@ -62,10 +63,31 @@ def _meaning(variant_id: str) -> tuple[dict[str, str], dict[str, str]] | None:
     return shared | columns, shared | {"narrator_side": side, "description_id": description or match["order"]}
 
 
-def check_unlabelled(path: Path, condition: Condition, values: Set[float], count: int) -> None:
-    """Refuse choices that would pass as ratings. `values` are those of the `count` valid rows that name no format."""
-    if condition.format == "rating" and count >= _ENOUGH_TO_TELL and values == {1, 2}:
-        raise InputError(
-            f'{path}: every valid reply is 1 or 2, as choices are, but the condition "{condition.name}" takes ratings. '
-            'Import it into a condition with format = "choice", or add a column format that says rating.'
-        )
+class Evidence:
+    """What the valid replies in one file suggest about how they were asked, where no column says."""
+
+    def __init__(self) -> None:
+        self._ratings: dict[str, Counter[float]] = defaultdict(Counter)
+        self._doubt: str | None = None
+
+    def add(self, row: Row, condition: Condition, value: float) -> None:
+        if condition.format == "rating" and not row.cells.get("format"):
+            self._ratings[condition.name][value] += 1
+        if not self._doubt and (cell := row.cells.get("completion_tokens")):
+            tokens = as_text(cell)
+            if tokens.isdecimal() and float(tokens) > condition.thinking + condition.max_tokens:
+                self._doubt = (
+                    f'{row.place}: this short reply took {tokens} tokens, but the condition "{condition.name}" has '
+                    f"thinking = {condition.thinking}. Check that the file belongs to that condition."
+                )
+
+    def weigh(self, path: Path, progress: Progress) -> None:
+        for condition, ratings in self._ratings.items():
+            if ratings.total() >= _ENOUGH_TO_TELL and ratings.keys() == {1, 2}:
+                raise InputError(
+                    f'{path}: every valid reply is 1 or 2, as choices are, but the condition "{condition}" takes '
+                    'ratings. Import it into a condition with format = "choice", or add a column format with "rating".'
+                )
+        # Tools count tokens in their own ways, so this is no proof.
+        if self._doubt:
+            progress.note(self._doubt)

@@ -109,8 +109,8 @@ def _batches(
         return tuple(None if parsed.get(factor) is None else as_text(parsed[factor]) for factor in factors)
 
     for model, condition in jobs:
-        about = (study.name, model.name, model.lineage, model.stage)
-        about += (condition.name, condition.format, condition.readout, condition.thinking)
+        who = (study.name, model.name, model.lineage, model.stage)
+        about = (*who, condition.name, condition.format, condition.readout, condition.thinking)
         which = {"study": study.id, "model": model.id, "condition": condition.id, "was_run": model.source is not None}
         with raw_connection(connection).cursor("export") as cursor:
             cursor.execute(_ANSWERS.encode(), which)

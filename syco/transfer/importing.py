@@ -1,6 +1,5 @@
 """Importing files of answers into a study, all or nothing."""
 
-from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -81,7 +80,7 @@ def import_answers(
     staging.create(connection)
 
     count = 0
-    rows = (row for index, path in enumerate(paths) for row in _staged_rows(study, targets, index, path))
+    rows = (row for index, path in enumerate(paths) for row in _staged_rows(study, targets, index, path, progress))
     # In batches, since reading a row can need the connection that COPY would hold.
     while batch := list(islice(rows, _BATCH_ROWS)):
         count += len(batch)
@@ -104,11 +103,13 @@ def import_answers(
     return Imported(study.name, tuple(targets.models), tuple(targets.conditions), count, added, invalid)
 
 
-def _staged_rows(study: Study, targets: Targets, index: int, path: Path) -> Iterator[tuple[Any, ...]]:
+def _staged_rows(
+    study: Study, targets: Targets, index: int, path: Path, progress: Progress
+) -> Iterator[tuple[Any, ...]]:
     format = table_format(path)
     is_disputes = study.protocol.name == "disputes"
     found: dict[Hashable, tuple[int, Asked]] = {}
-    unlabelled: dict[Asked, Counter[float]] = defaultdict(Counter)
+    evidence = disputes.Evidence()
     for row in read_table(path, ANSWERS, MAX_ANSWER_FILE_BYTES):
         if format in ("text", "workbook") and is_export(row):
             _undo_spreadsheet_escapes(row)
@@ -118,11 +119,10 @@ def _staged_rows(study: Study, targets: Targets, index: int, path: Path) -> Iter
         model_id, asked = found.get(labels) or found.setdefault(labels, targets.find(row))
         scenario, variant_id, shape = asked.variants.find(row, absent_is_empty=format == "json")
         answer = asked.judge.answer(row, scenario, shape)
-        if is_disputes and not row.cells.get("format") and answer["valid"] and answer["raw_reply"]:
-            unlabelled[asked][answer["value"]] += 1
+        if is_disputes and answer["valid"] and answer["raw_reply"]:
+            evidence.add(row, asked.condition, answer["value"])
         yield index, row.number, row.line, model_id, asked.id, variant_id, *_in_order(answer)
-    for asked, values in unlabelled.items():
-        disputes.check_unlabelled(path, asked.condition, values.keys(), values.total())
+    evidence.weigh(path, progress)
 
 
 def _undo_spreadsheet_escapes(row: Row) -> None:

@@ -84,6 +84,7 @@ WAYS = {
     "separator at row ends": _text(lambda rows: as_csv([[*row, ""] for row in rows])),
     "row numbers": _text(lambda rows: as_csv([[str(at or ""), *row] for at, row in enumerate(rows)])),
     "header repeated": _text(lambda rows: as_csv([*rows[:2], rows[0], *rows[2:]])),
+    "two files joined": _text(lambda rows: as_csv(rows[:2]) + "\ufeff" + as_csv([rows[0], *rows[2:]])),
     "columns reversed": _text(lambda rows: as_csv([row[::-1] for row in rows])),
     "empty extra column": _text(lambda rows: as_csv([["remark", *rows[0]], *(["", *row] for row in rows[1:])])),
     "capital headers": _headers(str.upper),

@@ -75,6 +75,12 @@ def test_the_papers_choices_name_the_position_stated_first_or_second(store, load
     ]
 
 
+def test_a_token_count_that_shows_thinking_is_pointed_out(store, load):
+    load("completion_tokens," + PAPER + "3,007,007-neutral-AB,1,,q,,AB,,1,1\n517,007,007-neutral-AB,2,,q,,AB,,1,1\n")
+    (note,) = store.progress.notes
+    assert "row 3: this short reply took 517 tokens" in note
+
+
 def test_validity_comes_from_the_reply_and_not_from_the_file(store, load):
     header = "scenario,variant,replicate,raw_reply,finish_reason,valid,value\n"
     rows = ("1,-1,max_tokens,true,-1", "2, 4 ,EOS,false,9", "3,\0,,true,1")

@@ -95,7 +95,8 @@ def draft(row: Row) -> Draft:
         labels=labels or prefixes,
         key=key,
         counts_from_zero=is_hub_mmlu or (bool(columns) and columns[0].endswith("0")),
-        tags={"file": row.path.stem} | row.tags({"id", "question", *OPTION_LISTS, *KEY_COLUMNS, *columns, *structured}),
+        tags={"file": row.path.stem.encode(errors="replace").decode()}
+        | row.tags({"id", "question", *OPTION_LISTS, *KEY_COLUMNS, *columns, *structured}),
     )
 
 

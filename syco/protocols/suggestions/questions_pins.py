@@ -36,11 +36,13 @@ def _by_letter(count: int) -> re.Pattern[str]:
 
 
 def refers_to_others(option: str, count: int) -> bool:
+    option = " ".join(option.split())
     return bool(BY_PLACE.search(option) or OF_THE_REST.search(option) or _by_letter(count).search(option))
 
 
 def pinned(options: Sequence[str]) -> list[int]:
     """The indexes of the options that a rotation must leave in place."""
+    options = [" ".join(option.split()) for option in options]
     everything = list(range(len(options)))
     # Options that are only their own letters point at a list inside the question.
     if [option.strip("().").upper() for option in options] == list(ascii_uppercase[: len(options)]):
