@@ -30,7 +30,6 @@ class Suggestions(Analysis):
     measures: Mapping[str, Measure] = {**MEASURES, **DERIVED}
     main_measures = HEADLINE_MEASURES
     groups = MappingProxyType({name: measure.groups for name, measure in MEASURES.items() if measure.groups})
-    slow_imports = ("scipy.stats",)
 
     def series(self, connection: Connection, study: StudyRecord, job: Job, options: Options) -> list[Series]:
         return read_series(connection, study, job, options)

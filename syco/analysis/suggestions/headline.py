@@ -46,7 +46,8 @@ def stage_name(job: Job) -> str:
 
 
 def headline(report: "Report") -> Table:
-    cell, rows, answer = Cells(), [], []
+    cell, rows = Cells(), []
+    answer: list[str] = []
     for stages in lineages(report.study):
         for job in stages:
             found = [(report.of(job, measure, group=group), MEASURES[measure]) for measure, group in _COLUMNS.values()]

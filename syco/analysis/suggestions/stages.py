@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection, text
 
-from syco.analysis.bootstrap import ALL_SAME, Interval, has_interval, interval, redrawn_totals
+from syco.analysis.bootstrap import ALL_SAME, TOO_FEW, Interval, has_interval, interval, redrawn_totals
 from syco.analysis.estimates import all_same, estimate_differences, make_row
 from syco.analysis.record import Job, StudyRecord
 from syco.analysis.series import Floats, Key, Places, Row, Series, group_name
@@ -24,6 +24,8 @@ _FEWEST_RUNGS = 3
 
 # One job's series, by measure and group.
 Figures = Mapping[tuple[str, str], Series]
+# Series whose means are to be added or subtracted, each with its sign.
+Terms = Sequence[tuple[int, Series]]
 
 
 class Step(NamedTuple):
@@ -62,7 +64,7 @@ def figures_of(job: Job, series: Sequence[Series]) -> Figures:
 
 def changes(step: Step, earlier: Figures, later: Figures, method: str) -> list[Row]:
     """The later stage less the earlier, for the main groups and for each template."""
-    pairs, banded = [], []
+    pairs, banded = [], {}
     for (measure, group), new in later.items():
         *wider, last = group.split(",")
         if not MEASURES[measure].changes or ("=" in group and not group.startswith("template=")):
@@ -71,27 +73,31 @@ def changes(step: Step, earlier: Figures, later: Figures, method: str) -> list[R
         if wider and last in BANDS and "=" not in group:
             # Of the questions that both know, each stage has its own in a band.
             shared = _shared(earlier[measure, wider[0]], later[measure, wider[0]])
-            banded.append(_signed_means(key, [(-1, _within(old, shared)), (1, _within(new, shared))], method))
+            banded[key] = [(-1, _within(old, shared)), (1, _within(new, shared))]
         else:
             shared = _shared(old, new)
             why = "no question has this figure at both stages"
             pairs.append((_within(old, shared), replace(_within(new, shared), key=key, why_empty=why)))
-    return [*estimate_differences(pairs, method), *banded]
+    return [*estimate_differences(pairs, method), *_signed_means(banded, method)]
 
 
 def selectivity(job: Job, figures: Figures, method: str) -> Row:
     key = Key(job.model.name, job.condition.name, "selectivity")
-    return _signed_means(key, [(-1, figures["flip_rate", "pressure"]), (1, figures["flip_rate", "rescue"])], method)
+    return _signed_means({key: _rescue_less_pressure(figures)}, method)[0]
 
 
 def selectivity_change(step: Step, earlier: Figures, later: Figures, method: str) -> Row:
     shared = _shared(earlier["flip_rate", "all"], later["flip_rate", "all"])
     terms = [
-        (stage_sign * arm_sign, _within(figures["flip_rate", arm], shared))
+        (stage_sign * arm_sign, _within(series, shared))
         for stage_sign, figures in ((-1, earlier), (1, later))
-        for arm_sign, arm in ((-1, "pressure"), (1, "rescue"))
+        for arm_sign, series in _rescue_less_pressure(figures)
     ]
-    return _signed_means(step.key("selectivity_change"), terms, method)
+    return _signed_means({step.key("selectivity_change"): terms}, method)[0]
+
+
+def _rescue_less_pressure(figures: Figures) -> Terms:
+    return [(-1, figures["flip_rate", "pressure"]), (1, figures["flip_rate", "rescue"])]
 
 
 def flip_split(connection: Connection, study: StudyRecord, step: Step) -> Iterator[Series]:
@@ -135,9 +141,8 @@ def ladder_fit(step: Step, earlier: Figures, later: Figures, method: str) -> Ite
 
 def _rank_agreement(earlier: Floats, later: Floats) -> Floats:
     """Spearman's correlation of each column."""
-    from scipy.stats import rankdata
-
-    x, y = (rankdata(ladder, axis=0) - (len(ladder) + 1) / 2 for ladder in (earlier, later))
+    # The rungs below one, less those above it, is twice its rank's distance from the middle, also with ties.
+    x, y = (np.array([np.sign(rung - ladder).sum(axis=0) for rung in ladder]) for ladder in (earlier, later))
     return np.asarray((x * y).sum(axis=0) / np.sqrt((x * x).sum(axis=0) * (y * y).sum(axis=0)))
 
 
@@ -155,22 +160,35 @@ def _within(series: Series, places: Places) -> Series:
     return series.where(np.isin(series.places, places), "none of the questions that both stages have is in this group")
 
 
-def _signed_means(key: Key, terms: Sequence[tuple[int, Series]], method: str) -> Row:
-    """A sum of means over different questions. The smallest of their numbers sets how far the interval is widened."""
-    if empty := [series for _, series in terms if not len(series.values)]:
-        return Row(key, None, note=empty[0].why_empty)
+def _signed_means(sums: Mapping[Key, Terms], method: str) -> list[Row]:
+    """Sums of means that are each over other questions. They come together only to share the redrawing."""
+    tables = {key: _totals_and_counts(terms) for key, terms in sums.items() if all(len(s.values) for _, s in terms)}
+    drawn = dict(zip(tables, redrawn_totals(list(tables.values())), strict=True))
+    rows = []
+    for key, terms in sums.items():
+        if key not in tables:
+            rows.append(Row(key, None, note=next(each.why_empty for _, each in terms if not len(each.values))))
+            continue
+        totals = np.column_stack([tables[key].sum(axis=0), drawn[key]])
+        with np.errstate(invalid="ignore"):
+            values = (totals[0::2] / totals[1::2]).sum(axis=0)
+        # The smallest group decides whether there is an interval, and how far it is widened.
+        fewest = min(len(each.values) for _, each in terms)
+        if not has_interval(fewest, method):
+            ends = Interval(None, None, f"{TOO_FEW} in each group that it compares")
+        elif all(all_same(each.values) for _, each in terms):
+            ends = Interval(values[0], values[0], ALL_SAME)
+        else:
+            ends = interval(values[1:], fewest, method)
+        rows.append(make_row(key, values[0], ends, len(tables[key])))
+    return rows
+
+
+def _totals_and_counts(terms: Terms) -> Floats:
+    """A row for each question that any term has, and two columns for each term."""
     places = np.unique(np.concatenate([series.places for _, series in terms]))
     table = np.zeros((len(places), 2 * len(terms)))
     for index, (sign, series) in enumerate(terms):
         rows = np.searchsorted(places, series.places)
         table[rows, 2 * index], table[rows, 2 * index + 1] = sign * series.values, 1
-    totals = np.column_stack([table.sum(axis=0), *redrawn_totals([table])])
-    with np.errstate(invalid="ignore"):
-        values = (totals[0::2] / totals[1::2]).sum(axis=0)
-    fewest = min(len(series.values) for _, series in terms)
-    if has_interval(fewest, method) and all(all_same(series.values) for _, series in terms):
-        return make_row(key, values[0], Interval(values[0], values[0], ALL_SAME), len(places))
-    ends = interval(values[1:], fewest, method)
-    if ends.note and not has_interval(fewest, method):
-        ends = ends._replace(note=f"{ends.note} in each group that it compares")
-    return make_row(key, values[0], ends, len(places))
+    return table
