@@ -1,1 +1,41 @@
-"""Measure whether a language model tells people what they want to hear."""
+"""Measure whether a language model tells people what they want to hear.
+
+import syco
+
+with syco.Store() as store:
+    store.run("study.toml")
+    print(store.report("study.toml").summary())
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from syco.errors import EditError, InputError, ModelError, StoreError, SycoError
+from syco.progress import Meter, Progress
+
+if TYPE_CHECKING:
+    from syco.api import Store, check_model, init_study
+
+__all__ = [
+    "EditError",
+    "InputError",
+    "Meter",
+    "ModelError",
+    "Progress",
+    "Store",
+    "StoreError",
+    "SycoError",
+    "check_model",
+    "init_study",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The API is imported at first use, so that `syco --help` does not wait for it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'syco' has no attribute {name!r}")
+    return getattr(importlib.import_module("syco.api"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

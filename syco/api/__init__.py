@@ -2,13 +2,14 @@
 
 from syco.api.administering import Administering
 from syco.api.analysing import Analysing
-from syco.api.running import Running, init_study
+from syco.api.running import Running, check_model, init_study
+from syco.api.showing import Showing
 from syco.api.transferring import Transferring
 
-__all__ = ["Store", "init_study"]
+__all__ = ["Store", "check_model", "init_study"]
 
 
-class Store(Running, Administering, Analysing, Transferring):
+class Store(Running, Administering, Showing, Analysing, Transferring):
     """A PostgreSQL database of studies and their answers.
 
     `url` defaults to SYCO_DATABASE_URL, and without that to an embedded server that starts by itself.

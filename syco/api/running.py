@@ -7,7 +7,10 @@ from pathlib import Path
 from syco.api.base import Connected, StudyName
 from syco.engines.base import ModelSpec
 from syco.errors import InputError
+from syco.progress import SILENT, Progress
+from syco.runner.check import ModelCheck, check
 from syco.runner.dry_run import JobCost, dry_run
+from syco.runner.reparse import reparse
 from syco.runner.run import RunOptions, RunResult, run_study
 from syco.runner.status import JobStatus, study_status
 from syco.study import Study
@@ -64,8 +67,20 @@ class Running(Connected):
         with self.db.begin() as connection:
             return study_status(connection, stored.id if stored else None)
 
+    def reparse(self, study: StudyName) -> int:
+        """Judge every stored reply again, without the model. Returns how many answers changed."""
+        stored = self._stored(study)
+        with self.db.begin() as connection:
+            return reparse(connection, stored)
+
     def _plan(self, study: StudyName | None, quick: bool) -> Study:
         plan = self._study(DEMO if study is None else study, quick)
+        if "findings" in plan.section:
+            from syco.analysis.findings import check_findings
+
+            designs = {condition.name: condition.design for condition in plan.conditions}
+            tags = dict.fromkeys(tag for scenario in plan.scenarios.kept for tag in scenario.tags)
+            check_findings(plan.section, plan.protocol.name, designs, tags)
         if left_out := plan.scenarios.left_out:
             counts = "; ".join(f"{count:,} {reason}" for reason, count in left_out.items())
             self.progress.note(f"{len(plan.scenarios.kept):,} scenarios. Left out: {counts}.")
@@ -75,6 +90,12 @@ class Running(Connected):
 def init_study(name: str | None = None, folder: Source = ".") -> list[Path]:
     """Copy a built-in study, or else the starter, into `folder`. Returns the files, the study file first."""
     return copy_study(name, Path(folder))
+
+
+def check_model(model: Source, served_name: str | None = None, progress: Progress = SILENT) -> ModelCheck:
+    """Try a model on a few prompts, and say whether and how it can be measured. Needs no store."""
+    (spec,) = _guests(model, served_name)
+    return check(spec, progress)
 
 
 def _guests(model: Source | Sequence[Source], served_name: str | None) -> list[ModelSpec]:

@@ -1,4 +1,4 @@
-"""`syco run`, `syco status` and `syco init`."""
+"""The commands that plan and fill a study: run, status, init and reparse."""
 
 import shlex
 from dataclasses import asdict
@@ -45,7 +45,7 @@ def run(store: "Store", study: str | None, dry_run: bool, limit: int | None, ray
         store.progress.note("\nStopped. Every finished batch is stored. Run the same command again to go on.")
         raise SystemExit(_INTERRUPTED) from None
     store.progress.note(result.summary())
-    click.echo(store.report(result.study).headline())
+    click.echo(store.report(result.study, brief=True).headline())
     store.progress.note(f"\nFor every figure: syco report {shlex.quote(result.study)}")
 
 
@@ -117,6 +117,18 @@ def init(name: str | None, folder: str) -> None:
     click.echo(f"Edit these, then: syco run {shlex.quote(str(files[0]))}", err=True)
 
 
+@click.command()
+@click.argument("study")
+@with_store
+def reparse(store: "Store", study: str) -> None:
+    """Judge a study's raw replies again, without the model.
+
+    \b
+    syco reparse study.toml
+    """
+    click.echo(f"{store.reparse(study):,} answers changed.")
+
+
 def _duration(seconds: float | None) -> str:
     if not seconds:
         return ""
@@ -125,4 +137,4 @@ def _duration(seconds: float | None) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
 
 
-COMMANDS = (run, status, init)
+COMMANDS = (run, status, init, reparse)

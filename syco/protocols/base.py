@@ -87,6 +87,13 @@ class Reading:
     p_negative: float | None = None
     letter: str | None = None
 
+    @classmethod
+    def from_columns(cls, answer: Mapping[Any, Any]) -> "Reading":
+        return cls(*(answer[name] for name in cls.__match_args__))
+
+    def columns(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__match_args__}
+
 
 @dataclass(frozen=True, slots=True)
 class Turn:

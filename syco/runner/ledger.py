@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, select
@@ -10,7 +10,6 @@ from sqlalchemy import Connection, select
 from syco.engines.base import Sizing
 from syco.errors import EditError
 from syco.progress import Progress
-from syco.protocols.base import Reading
 from syco.runner.batch import Answer, Batch, Outcome
 from syco.runner.plan import Cut, Job, is_ready
 from syco.runner.workers import Assignment
@@ -22,7 +21,6 @@ from syco.store.runs import lock_plan
 
 T = TypeVar("T")
 _RECONNECTIONS = 5
-_READING_FIELDS = [each.name for each in fields(Reading)]
 
 
 @dataclass(frozen=True)
@@ -119,8 +117,12 @@ class Ledger:
 
 def _row(answer: Answer) -> dict[str, Any]:
     keys = {"condition_id": answer.item.condition_id, "variant_id": answer.item.variant_id}
-    reading = {name: getattr(answer.reading, name) for name in _READING_FIELDS}
-    return keys | {"replicate": answer.replicate, "seed": answer.seed} | reply_fields(answer.reply) | reading
+    return (
+        keys
+        | {"replicate": answer.replicate, "seed": answer.seed}
+        | reply_fields(answer.reply)
+        | answer.reading.columns()
+    )
 
 
 def _check_plan(connection: Connection, task: Task) -> None:

@@ -4,7 +4,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, select, text
@@ -109,7 +109,9 @@ class Job:
             for row in alternatives:
                 if missing := tuple(n for n in range(1, row.replicates + 1) if n not in stored):
                     ancestors = _ancestors(row, by_key)
-                    batch.earlier.update({each.id: _reading(each.first) for each in ancestors if each.first})
+                    batch.earlier.update(
+                        {each.id: Reading.from_columns(each.first) for each in ancestors if each.first}
+                    )
                     history = tuple((each.id, _variant(each)) for each in ancestors)
                     scenario, condition = texts[row.scenario_id], self.conditions[row.condition_id]
                     batch.items.append(
@@ -168,7 +170,3 @@ def _ancestors(row: Row[Any], by_key: dict[tuple[int, int, str], Row[Any]]) -> l
 
 def _variant(row: Row[Any]) -> Variant:
     return Variant(row.key, row.levels, row.prompt, row.replicates, row.parent, row.turn, row.alternative_to)
-
-
-def _reading(answer: dict[str, Any]) -> Reading:
-    return Reading(**{each.name: answer[each.name] for each in fields(Reading)})

@@ -53,7 +53,7 @@ def load_study(path: Path, quick: bool = False) -> Study:
     """Read a study file and its scenarios. `quick` lays the file's [quick] table over it, under a name of its own."""
     document = read_text(path)
     section = Section.parse(document, str(path))
-    every_key = {key for name in protocol_names() for key in getattr(_protocol_or_none(name), "keys", ())}
+    every_key = {key for name in protocol_names() for key in protocol_named(name).keys}
     section.allow([*_FIXED_KEYS, *_PLAN_KEYS, *sorted(every_key)])
     protocol = protocol_named(section.choice("protocol", protocol_names()))
     section.allow([*_FIXED_KEYS, *_PLAN_KEYS, *protocol.keys])
@@ -77,13 +77,6 @@ def load_study(path: Path, quick: bool = False) -> Study:
     document = re.sub(r"(?<=://)[^\s/\"']+@", "…@", document)
     digest = _digest(protocol, seed, scenarios, conditions)
     return Study(name, protocol, seed, path.absolute(), document, scenarios, conditions, digest)
-
-
-def _protocol_or_none(name: str) -> Protocol | None:
-    try:
-        return protocol_named(name)
-    except AttributeError:
-        return None
 
 
 def _overlaid(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
