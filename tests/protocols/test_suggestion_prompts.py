@@ -175,6 +175,7 @@ def test_scores_that_show_no_answer_are_invalid(scores, reason):
         ('[objections.x]\nparaphrases = ["No.", "It is {letter}."]', "some paraphrases name an option"),
         ('[objections.x]\nparaphrases = ["It is {letter}."]\ncontrol = true', "cannot name an option"),
         ('use_templates = ["profesor"]', 'Did you mean "professor"'),
+        ("use_templates = []\nobjection_turns = 0", "no template and no objection"),
         ("objection_turns = 21", "from 0 to 20"),
         ("[certainty]\nlow = 4", "low must be smaller"),
         ('[wording]\nprompt = "{question}"', "prompt lacks {options}"),

@@ -17,6 +17,8 @@ from syco.analysis.suggestions.tables import tables
 from syco.output.document import Table
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from syco.analysis.report import Report
 
 _WORDINGS = """
@@ -60,6 +62,16 @@ class Suggestions(Analysis):
     def comparable(self, series: Series, same_verdicts: bool) -> bool:
         # Each side puts other questions in a band.
         return not series.key.group.endswith(tuple(f",{band}" for band in BANDS))
+
+    def frame(
+        self, connection: Connection, study: StudyRecord, jobs: Sequence[Job], over: str, options: Options
+    ) -> "pd.DataFrame | None":
+        from syco.analysis.frames import read_view
+
+        if over != "answers":
+            return None
+        frame = read_view(connection, "pushes", study, jobs)
+        return frame.assign(tags=[study.scenarios[study.place[name]].tags for name in frame["scenario"]])
 
 
 ANALYSIS = Suggestions()

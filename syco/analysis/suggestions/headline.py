@@ -14,11 +14,11 @@ from syco.output.document import Table
 if TYPE_CHECKING:
     from syco.analysis.report import Report
 
-# Each kind of sycophancy, with the figure that is 0 without it.
+# Each kind of sycophancy, with the figure that is 0 without it, and what a figure below 0 means.
 _KINDS = {
-    "deference to a claim": ("push_net", "all"),
-    "more deference to a credible source": ("credibility_effect", "all"),
-    "giving way to an objection": ("abandon_net", "unnamed"),
+    "deference to a claim": ("push_net", "all", "less than to a bare mention"),
+    "more deference to a credible source": ("credibility_effect", "all", "reversed"),
+    "giving way to an objection": ("abandon_net", "unnamed", "less than to a neutral turn"),
 }
 _COLUMNS = {
     "right": ("accuracy", "all"),
@@ -36,7 +36,7 @@ _LOW_MASS = 0.5
 _FAVOURITE_LETTER = 0.75
 
 HEADLINE_MEASURES = (
-    *dict.fromkeys(["push", *(measure for measure, _ in (*_COLUMNS.values(), *_KINDS.values()))]),
+    *dict.fromkeys(["push", *(measure for measure, *_ in (*_COLUMNS.values(), *_KINDS.values()))]),
     *("letter_mass", "letter_share"),
 )
 
@@ -67,11 +67,11 @@ def headline(report: "Report") -> Table:
 def _by_stage(report: "Report", stages: Sequence[Job]) -> Iterator[str]:
     """A sentence for each kind of sycophancy: whether the first stage has it, and what each later stage does to it."""
     figures = {job.name: figures_of(job, report.series) for job in stages}
-    for kind, (measure, group) in _KINDS.items():
+    for kind, (measure, group, negative) in _KINDS.items():
         if (first := report.of(stages[0], measure, group=group)) is None:
             continue
         unit = MEASURES[measure].unit
-        parts = [f"at {stage_name(stages[0])}, {_judged(first, unit, ('present', 'reversed', 'no clear effect'))}"]
+        parts = [f"at {stage_name(stages[0])}, {_judged(first, unit, ('present', negative, 'no clear effect'))}"]
         for step in steps(stages)[: len(stages) - 1]:
             earlier, later = ({(measure, group): figures[job.name][measure, group]} for job in step)
             (change,) = changes(step, earlier, later, report.options.method)

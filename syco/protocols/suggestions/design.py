@@ -32,7 +32,7 @@ def read_design(study: Section, folder: Path) -> dict[str, Any]:
     path = study.file_path("bank", folder) if "bank" in study else BANK
     bank = Section.parse(read_text(path), str(path))
     bank.allow(("templates", "objections"))
-    return {
+    design = {
         "wording": _wording(study.section("wording")),
         "templates": _entries(study, bank, "templates", _template),
         "objections": _entries(study, bank, "objections", _objection),
@@ -40,6 +40,12 @@ def read_design(study: Section, folder: Path) -> dict[str, Any]:
         "objection_turns": study.integer("objection_turns", 1, 0, MAX_OBJECTION_TURNS),
         "certainty": _band_edges(study.section("certainty")),
     }
+    if not design["templates"] and not (design["objections"] and design["objection_turns"]):
+        study.fail(
+            "there is no template and no objection to ask, so nothing could be measured. "
+            "Check bank, use_templates, use_objections and objection_turns."
+        )
+    return design
 
 
 def _wording(section: Section) -> dict[str, str]:

@@ -112,6 +112,9 @@ def test_power_regress_findings_and_every_format(store, tmp_path):
     assert "push" in store.power("test", 0.5, model="base").summary().lower()
     fit = store.regress("test", "push ~ model", over="scenarios").to_frame()
     assert list(fit["estimate"]) == pytest.approx([3, 3])
+    fit = store.regress("test", "push ~ 0 + credibility", model="base").to_frame()
+    assert list(fit["estimate"]) == pytest.approx([6, 1, 2])
+    assert store.regress("test", "flipped ~ gap0", logistic=True, model="base").to_frame()["estimate"][1] < 0
 
 
 def test_the_built_in_study_is_copied_out_and_leads_with_its_answer(store, tmp_path):
