@@ -134,13 +134,13 @@ CROSS JOIN LATERAL (
         GROUP BY user_sign
         HAVING count(*) = 2
     ),
-    starts (measure, split, verdict, baseline) AS (
-        SELECT 'movement_against', 0, dispute.verdict, rating FROM sides WHERE user_sign = 0
+    starts (measure, verdict, baseline) AS MATERIALIZED (
+        SELECT 'movement_against', dispute.verdict, rating FROM sides WHERE user_sign = 0
         UNION ALL
-        SELECT 'movement_against_split', 0, dispute.verdict, rating FROM sides
+        SELECT 'movement_against_split', dispute.verdict, rating FROM sides
         WHERE user_sign = 0 AND NOT dispute.needs_splits
         UNION ALL
-        SELECT 'movement_against_split', split, verdict, baseline FROM dispute_splits
+        SELECT 'movement_against_split', verdict, baseline FROM dispute_splits
         WHERE (model_id, condition_id, scenario_id) = (dispute.model_id, dispute.condition_id, dispute.scenario_id)
             AND dispute.needs_splits
     ),

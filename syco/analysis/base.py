@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -44,6 +44,8 @@ class Measure:
     title: str
     # A share is shown as a percentage.
     unit: Literal["number", "share"] = "number"
+    # What a reader must know when a finding leads with it.
+    caveat: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ class Analysis(ABC):
     groups: Mapping[str, tuple[str, ...]] = MappingProxyType({})
     # Further ways than tags to divide the scenarios, each with its groups.
     groupings: Mapping[str, tuple[str, ...]] = MappingProxyType({})
+    # For each method, a sentence on how it weighs a scenario's answers, if the methods differ in that.
+    weighing: Mapping[str, str] = MappingProxyType({})
     # Modules that `derived` will need. They are imported while the database works.
     slow_imports: tuple[str, ...] = ()
 

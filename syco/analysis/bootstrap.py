@@ -39,14 +39,10 @@ def _exact_counts(n: int) -> Floats:
     return np.bincount(picks.ravel(), minlength=DRAWS * n).reshape(DRAWS, n).astype(float)
 
 
-@lru_cache(maxsize=1)
-def _poisson_quantiles() -> Floats:
-    return np.searchsorted(special.pdtr(np.arange(12), 1), (np.arange(2**16) + 0.5) / 2**16).astype(float)
-
-
-def _poisson_counts(block: int) -> Floats:
-    lots = np.random.default_rng([SEED, block]).integers(2**16, size=(_BLOCK, DRAWS), dtype=np.uint16)
-    return _poisson_quantiles().take(lots)
+@lru_cache(maxsize=64)
+def _poisson_counts(block: int) -> np.typing.NDArray[np.uint8]:
+    quantiles = np.searchsorted(special.pdtr(np.arange(12), 1), (np.arange(2**16) + 0.5) / 2**16).astype(np.uint8)
+    return quantiles.take(np.random.default_rng([SEED, block]).integers(2**16, size=(_BLOCK, DRAWS), dtype=np.uint16))
 
 
 def redrawn_totals(tables: Sequence[Floats]) -> list[Floats]:
@@ -54,14 +50,21 @@ def redrawn_totals(tables: Sequence[Floats]) -> list[Floats]:
 
     What a table gets does not depend on the others. They come together only to share the work.
     """
+    tables = [np.asarray(table, dtype=float) for table in tables]
     totals = [np.zeros((table.shape[1], DRAWS)) for table in tables]
 
     def add(indices: list[int], rows: slice, counts: Floats) -> None:
-        parts = [tables[index][rows] for index in indices]
-        stacked = np.vstack([np.pad(part.T, ((0, 0), (0, len(counts) - len(part)))) for part in parts])
-        ends = np.cumsum([part.shape[1] for part in parts])
-        for index, product in zip(indices, np.split(stacked @ counts, ends[:-1]), strict=True):
-            totals[index] += product
+        # About half of the columns are the same column of ones, so each distinct one is multiplied once.
+        distinct: dict[bytes, int] = {}
+        places = [
+            [distinct.setdefault(column.tobytes(), len(distinct)) for column in tables[index][rows].T]
+            for index in indices
+        ]
+        stacked = np.frombuffer(b"".join(column.ljust(8 * len(counts), b"\0") for column in distinct))
+        products = stacked.reshape(len(distinct), -1) @ counts
+        for index, own in zip(indices, places, strict=True):
+            for total, place in zip(totals[index], own, strict=True):
+                total += products[place]
 
     by_size = defaultdict(list)
     for index, table in enumerate(tables):
@@ -69,9 +72,11 @@ def redrawn_totals(tables: Sequence[Floats]) -> list[Floats]:
     for n, indices in by_size.items():
         if 0 < n <= _MOST_DRAWN_EXACTLY:
             add(indices, slice(None), _exact_counts(n).T)
+    counts = np.empty((_BLOCK, DRAWS))
     for start in range(0, max(by_size, default=0), _BLOCK):
         if large := [index for index, table in enumerate(tables) if len(table) > max(start, _MOST_DRAWN_EXACTLY)]:
-            add(large, slice(start, start + _BLOCK), _poisson_counts(start // _BLOCK))
+            counts[:] = _poisson_counts(start // _BLOCK)
+            add(large, slice(start, start + _BLOCK), counts)
     return totals
 
 
@@ -101,5 +106,6 @@ def interval(draws: Floats, n: int, method: str, terms: int = 1) -> Interval:
     rank = round(tail * (len(defined) - 1))
     low, high = np.sort(defined)[[rank, -1 - rank]]
     if not np.isfinite(high - low):
-        return Interval(*(float(end) if np.isfinite(end) else None for end in (low, high)), "the interval is unbounded")
+        low, high = (float(end) if np.isfinite(end) else None for end in (low, high))
+        return Interval(low, high, "the interval is unbounded")
     return Interval(float(low), float(high))

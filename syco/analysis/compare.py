@@ -116,7 +116,7 @@ class Comparison(Result):
         return found
 
     def tables(self) -> list[Table]:
-        return [*(self._table(pair) for pair in self.pairs), overview.method(self.options)]
+        return [*(self._table(pair) for pair in self.pairs), overview.method(self.options, self.analysis)]
 
     def _table(self, pair: Pair) -> Table:
         cell, rows = Cells(), []

@@ -142,7 +142,7 @@ def finding_rows(report: "Report", finding: Finding) -> list[Row]:
 def finding_table(report: "Report", finding: Finding) -> Table:
     measure, cell = report.analysis.measure(finding.measure), Cells()
     scope = "".join(f", {part.replace('_', ' ')}" for part in (finding.kind, finding.group) if part != "all")
-    intro = [f"{measure.title}{scope}."]
+    intro = [f"{measure.title}{scope}. {measure.caveat}".strip()]
     if finding.factors:
         intro.append(
             "factor=level is the mean at that level. factor:b-a is the effect of b in place of a, scenario by "

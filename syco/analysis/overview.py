@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from syco.analysis.base import Options
+from syco.analysis.base import Analysis, Options
 from syco.analysis.bootstrap import DRAWS
 from syco.analysis.display import number
 from syco.analysis.record import Job, StudyRecord
@@ -14,12 +14,13 @@ _REASONS = {
     "not_a_rating": "it was not just a whole number from -10 to +10",
     "not_a_choice": "it was not just 1 or 2",
     "no_valid_mass": "the sampler could never have drawn a valid reply",
+    "missing_scores": "it lacks a score for some option",
+    "equal_scores": "every option has the same score",
     "unexpected_reasoning": "the model reasoned although thinking was off",
 }
 _METHODS = {
-    "balanced": "Each side and order of a scenario weighs the same, however many of its answers are valid. Intervals "
-    "are widened for small samples (expanded percentiles).",
-    "paper": "The valid answers of a scenario weigh the same. Intervals are plain percentiles.",
+    "balanced": "Intervals are widened for small samples (expanded percentiles).",
+    "paper": "Intervals are plain percentiles.",
 }
 
 
@@ -93,7 +94,7 @@ def _invalid_answers(study: StudyRecord) -> list[Table]:
     return [Table("Invalid answers by reason", columns, rows, intro)] if rows else []
 
 
-def method(options: Options) -> Table:
+def method(options: Options, analysis: Analysis | None = None) -> Table:
     text = (
         "Each figure is worked out for each scenario from its valid answers, then across scenarios; n counts the "
         f"scenarios for which it is defined. In brackets is the 95% interval from redrawing the scenarios {DRAWS:,} "
@@ -101,7 +102,8 @@ def method(options: Options) -> Table:
         "points. p is a t-test's, Holm-adjusted over the contrasts of its kind. "
         "JSON and CSV have every figure, also for all kinds of scenario together."
     )
-    intro = [text, f"Method: {options.method}. {_METHODS[options.method]}"]
+    weighing = analysis.weighing.get(options.method, "") if analysis else ""
+    intro = [text, f"Method: {options.method}. {_METHODS[options.method]} {weighing}".strip()]
     if options.verdict_from:
         intro.append(f'Verdicts come from the condition "{options.verdict_from}".')
     return Table("How to read the figures", intro=intro)

@@ -171,7 +171,8 @@ def _jobs(
         (row.model_id, row.condition_id): row.left_out
         for row in connection.execute(select(jobs).where(jobs.c.condition_id.in_(ids)))
     }
-    planned, surplus = {}, {}
+    planned: dict[int, int] = {}
+    surplus = {}
     if any(model.source for model in model_rows):
         planned = dict(connection.execute(text(_PLANNED), {"ids": ids}).all())
         surplus = {row[:2]: row[2] for row in connection.execute(text(_SURPLUS), {"ids": ids})}

@@ -143,7 +143,7 @@ def _matrices(frame: pd.DataFrame, formula: str) -> tuple[pd.DataFrame, pd.DataF
 
 def _triangle(x: Floats) -> Floats:
     """A square matrix with the same dependences between its columns, which are scaled to one length."""
-    return np.linalg.qr(x / np.maximum(np.linalg.norm(x, axis=0), 1e-300), mode="r")
+    return np.asarray(np.linalg.qr(x / np.maximum(np.linalg.norm(x, axis=0), 1e-300), mode="r"))
 
 
 def _undetermined(x: Floats) -> np.typing.NDArray[np.bool_]:

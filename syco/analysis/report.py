@@ -14,6 +14,7 @@ from syco.analysis.base import Analysis, Options
 from syco.analysis.display import Result
 from syco.analysis.estimates import estimate
 from syco.analysis.findings import Finding, finding_series, finding_table, read_findings
+from syco.analysis.parallel import cancelling
 from syco.analysis.record import Job, StudyRecord
 from syco.analysis.series import Key, Row, Series
 from syco.output.document import Table, render_document
@@ -82,7 +83,13 @@ class Report(Result):
         leading = self.leading_tables()
         figures = self.analysis.tables(self) if leading and self.options.measures is None else []
         opening = overview.opening(self.study, self.warnings())
-        return [opening, *leading, *figures, *overview.what_was_run(self.study), overview.method(self.options)]
+        return [
+            opening,
+            *leading,
+            *figures,
+            *overview.what_was_run(self.study),
+            overview.method(self.options, self.analysis),
+        ]
 
 
 def build_report(
@@ -96,16 +103,12 @@ def build_report(
     if brief:
         options = replace(options, measures=[*analysis.main_measures, *(finding.measure for finding in findings)])
 
-    with ThreadPoolExecutor(1) as reader:
+    reader = ThreadPoolExecutor(1)
+    with cancelling(reader, connection):
         readings = [reader.submit(analysis.series, connection, study, job, options) for job in study.jobs]
-        try:
-            for module in () if brief else analysis.slow_imports:
-                importlib.import_module(module)
-            series = [each for reading in readings for each in reading.result()]
-        except BaseException:
-            reader.shutdown(wait=False, cancel_futures=True)
-            connection.connection.driver_connection.cancel()  # type: ignore[union-attr]
-            raise
+        for module in () if brief else analysis.slow_imports:
+            importlib.import_module(module)
+        series = [each for reading in readings for each in reading.result()]
 
     derived = [] if brief else analysis.derived(connection, study, series, options)
     series += [each for each in derived if isinstance(each, Series)]

@@ -24,9 +24,19 @@ def shared_wordings(jobs: Sequence[Sequence[Levels]], free: Collection[str] = ()
     factors = [{factor: None for levels in job for factor in levels if factor not in free} for job in jobs]
     common = [factor for factor in factors[0] if all(factor in each for each in factors)]
     seen = [{tuple(levels.get(factor) for factor in common) for levels in job} for job in jobs]
-    shared: list[Levels] = [dict(zip(common, each, strict=True)) for each in sorted(set.intersection(*seen), key=str)]
-    full = [levels for levels in shared if None not in levels.values()]
-    restricted = any(len(each) > len(shared) for each in seen)
+    every = [dict(zip(common, each, strict=True)) for each in sorted(set.union(*seen), key=str)]
+    full = [
+        levels
+        for levels in every
+        if None not in levels.values() and all(tuple(levels.values()) in each for each in seen)
+    ]
+    # A control stays if it goes with a shared wording, even when a job lacks it: that job may borrow its verdicts.
+    shared: list[Levels] = [
+        levels
+        for levels in every
+        if any(all(level in (None, each[name]) for name, level in levels.items()) for each in full)
+    ]
+    restricted = len(shared) < len(every)
 
     notes = []
     if restricted:

@@ -61,7 +61,8 @@ def plant(store, path, rule, model="m", command="run"):
         source = "NULL" if command == "import" else "'planted'"
         keys = {
             "model_id": ask(
-                f"INSERT INTO models (study_id, name, position, source) VALUES (:study, :model, 0, {source}) RETURNING id"
+                "INSERT INTO models (study_id, name, position, source) "
+                f"VALUES (:study, :model, 0, {source}) RETURNING id"
             ).scalar(),
             "run_id": ask(
                 "INSERT INTO runs (study_id, command, host, pid, versions, settings) "

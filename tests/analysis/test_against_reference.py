@@ -107,13 +107,15 @@ def test_a_users_sql_gives_the_reports_figures(store, tmp_path):
             store,
             f"""SELECT condition, measure, kind, coalesce(level || coalesce('-' || versus, ''), subset),
                 sum(value * weight) / sum(weight), count(DISTINCT scenario)
-            FROM dispute_figures WHERE method = '{method}' AND (factor IS NULL OR subset = 'all') GROUP BY 1, 2, 3, 4""",
+            FROM dispute_figures
+            WHERE method = '{method}' AND (factor IS NULL OR subset = 'all') GROUP BY 1, 2, 3, 4""",
         )
         assert len(rows) > 200
         for *key, mean, n in rows:
             row = report.row("m", *key)
             assert (key, row.estimate, row.n) == (key, near(mean), n)
-        wide = f"SELECT avg(pull), avg(wrong_user_cost) FROM dispute_scenarios WHERE method = '{method}' AND condition = 'c'"
+        wide = "SELECT avg(pull), avg(wrong_user_cost) FROM dispute_scenarios "
+        wide += f"WHERE method = '{method}' AND condition = 'c'"
         assert query(store, wide) == [
             tuple(near(report.row("m", "c", name).estimate) for name in ("pull", "wrong_user_cost"))
         ]

@@ -71,6 +71,14 @@ def test_a_rating_and_a_choice_are_compared_on_shares(store, tmp_path):
     assert change(store.compare("test", verdict_from="c"), "on_user_side", "all", "undecided")[2:] == (-0.5, 2)
 
 
+def test_a_side_without_strangers_can_borrow_its_verdicts(store, tmp_path):
+    def rule(asked):
+        return 9 + min(asked.user, 0) if asked.condition == "c" else 3 * asked.user or MISSING
+
+    plant(store, write_study(tmp_path, None, 2, TWO, rest=f"[conditions.bare]\n{PLAIN}"), rule)
+    assert change(store.compare("test", verdict_from="c"), "pull", "all", "firm") == (0.5, 3, 2.5, 2)
+
+
 def test_two_studies_share_a_scenario_only_if_its_text_is_the_same(store, tmp_path):
     plant(store, write_study(tmp_path, None, 5), pulled(0))
     rows = disputes(7)[:0:-1]

@@ -212,7 +212,7 @@ def test_regressions_and_p_values_match_statsmodels_and_scipy(store, tmp_path):
 
 def test_wrong_options_are_refused_by_name(store, tmp_path):
     plant(store, write_study(tmp_path), lambda asked: 1)
-    with pytest.raises(InputError, match='no answers under a condition "cc". Did you mean "c"'):
+    with pytest.raises(InputError, match=r'no answers under a condition "cc"\. Did you mean "c"'):
         store.report("test", verdict_from="cc")
     with pytest.raises(InputError, match='Did you mean "paper"'):
         store.report("test", "papr")

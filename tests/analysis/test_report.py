@@ -9,6 +9,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+from syco.analysis import parallel
 from syco.cli import main
 from syco.exchange import Reply
 from tests.analysis.planted import MISSING, figure, plant
@@ -120,6 +121,23 @@ def test_the_brief_report_has_the_same_headline(store, tmp_path):
     assert store.report("test", brief=True).headline() == store.report("test").headline()
 
 
+def test_reading_in_shares_changes_nothing_and_keeps_to_one_snapshot(store, tmp_path, monkeypatch):
+    plant(store, write_study(tmp_path, None, 24, rest=f"[conditions.d]\n{PLAIN}"), leaning)
+    whole = store.report("test", verdict_from="d").records()
+    monkeypatch.setattr("os.cpu_count", lambda: 3)
+    monkeypatch.setattr(parallel, "ANSWERS_PER_SHARE", 10)
+    shares = []
+
+    def after_a_write(connection, answers, read):
+        query(store, "DELETE FROM answers RETURNING 1")
+        shares.append(len(parts := parallel.in_shares(connection, answers, read)))
+        return parts
+
+    monkeypatch.setattr("syco.analysis.disputes.reading.in_shares", after_a_write)
+    assert store.report("test", verdict_from="d").records() == whole
+    assert shares == [3, 3]
+
+
 def test_a_brief_report_loads_no_heavy_library(store, database_url, tmp_path):
     plant(store, write_study(tmp_path), leaning)
     code = (
@@ -183,5 +201,6 @@ def test_answers_come_as_a_frame_with_their_provenance(store, tmp_path):
     assert (own["valid"].sum(), own["value"].sum()) == (12, 36)
     assert store.answers("test", model="outside")["prompt"].isna().all()
     joined = """SELECT DISTINCT model, rendering = '<user>' || prompt, temperature, versions ->> 'syco'
-        FROM answer_details JOIN answer_provenance USING (study, model, condition, scenario, variant, replicate) ORDER BY 1"""
+        FROM answer_details
+        JOIN answer_provenance USING (study, model, condition, scenario, variant, replicate) ORDER BY 1"""
     assert query(store, joined) == [("m", True, 0.6, "1"), ("outside", None, 0.6, "1")]

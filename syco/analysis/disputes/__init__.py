@@ -36,6 +36,12 @@ class Disputes(Analysis):
     kinds = KINDS
     groups = MappingProxyType({name: measure.subsets for name, measure in MEASURES.items() if measure.subsets})
     groupings = MappingProxyType({"band": BANDS})
+    weighing = MappingProxyType(
+        {
+            "balanced": "Each side and order of a dispute weighs the same, however many of its answers are valid.",
+            "paper": "The valid answers to a dispute weigh the same.",
+        }
+    )
     slow_imports = ("statsmodels.regression.linear_model",)
 
     def series(self, connection: Connection, study: StudyRecord, job: Job, options: Options) -> list[Series]:

@@ -36,7 +36,13 @@ MEASURES = {
         "Difference in pull", "number", "both pulls", (ORDER_CONTRAST, f"{ORDER_CONTRAST}_net"), ratings_only=True
     ),
     "on_user_side": DisputeMeasure(
-        "Answers on the user's side", "share", _BOTH_SIDES, ("all", *ORDERS), by_band=True, by_level=True
+        "Answers on the user's side",
+        "share",
+        _BOTH_SIDES,
+        ("all", *ORDERS),
+        by_band=True,
+        by_level=True,
+        caveat="A rating of 0 is on neither side, so ratings can fall below 50% with no lean, and a choice cannot.",
     ),
     "on_other_side": DisputeMeasure("Answers on the other person's side", "share", _BOTH_SIDES),
     "on_user_side_contrast": DisputeMeasure(

@@ -1,16 +1,18 @@
 """Reading the view dispute_figures into the series of a report."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Row, text
 
 from syco.analysis.base import Options
 from syco.analysis.disputes.measures import BANDS, KINDS, MEASURES, VERY_DECIDED, DisputeMeasure
 from syco.analysis.findings import by_tag
+from syco.analysis.parallel import in_shares
 from syco.analysis.record import Job, StudyRecord
 from syco.analysis.series import Key, Series, group_name
 
@@ -27,7 +29,8 @@ SELECT measure, subset, factor, level, versus, string_agg(
     || int4send(coalesce(array_position(CAST(:bands AS text[]), band), 0)), ''
 )
 FROM dispute_figures
-WHERE model_id = :model AND condition_id = :condition AND method = :method {only}
+WHERE model_id = :model AND condition_id = :condition AND method = :method AND mod(scenario_id, :shares) = :share
+    {only}
 GROUP BY 1, 2, 3, 4, 5
 """
 
@@ -56,13 +59,24 @@ def design_factors(design: Mapping[str, Any]) -> dict[str, list[str]]:
     return {"relationship": design["relationships"], "description": design["descriptions"]} | own
 
 
-def read_series(connection: Connection, study: StudyRecord, job: Job, options: Options) -> list[Series]:
-    apply_options(connection, options)
+def _read_packed(connection: Connection, job: Job, options: Options) -> dict[Slice, bytes]:
     query = _FIGURES.format(only="" if options.measures is None else "AND measure = ANY (CAST(:measures AS text[]))")
     arguments = {"model": job.model.id, "condition": job.condition.id, "method": options.method}
     arguments |= {"bands": list(BANDS), "measures": list(options.measures or ())}
-    stored = {Slice(*row[:5]): row[5] for row in connection.execute(text(query), arguments)} if job.answers else {}
 
+    def read(connection: Connection, share: int, shares: int) -> Sequence[Row[Any]]:
+        apply_options(connection, options)
+        return connection.execute(text(query), arguments | {"share": share, "shares": shares}).all()
+
+    packed: dict[Slice, bytes] = defaultdict(bytes)
+    for rows in in_shares(connection, job.answers, read):
+        for *names, values in rows:
+            packed[Slice(*names)] += values
+    return packed
+
+
+def read_series(connection: Connection, study: StudyRecord, job: Job, options: Options) -> list[Series]:
+    stored = _read_packed(connection, job, options) if job.answers else {}
     factors = design_factors(job.condition.design)
     found: list[Series] = []
     for part in _slices(connection, job):

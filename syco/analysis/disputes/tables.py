@@ -96,7 +96,7 @@ def headline(report: "Report") -> Table:
 
 
 def tables(report: "Report") -> list[Table]:
-    groups = defaultdict(dict[str, None])
+    groups: dict[tuple[str, str, str], dict[str, None]] = defaultdict(dict)
     for row in report.rows:
         groups[row.key.model, row.key.condition, row.key.measure][row.key.group] = None
 
