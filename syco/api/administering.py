@@ -53,8 +53,10 @@ class Administering(Connected):
     def dump(self, path: str | PathLike[str], replace: bool = False) -> Contents:
         """Write the whole store to a new file, with your own tables and views."""
         with Database(self._url) as database:
-            # The user's own server is dumped as it is, so that a dump can come before an upgrade.
-            return dumps.dump(self.db if database.server else database, Path(path), replace)
+            # A store is dumped as it is, so that a dump can come before an upgrade.
+            if database.server and not database.server.data.exists():
+                database.upgrade()
+            return dumps.dump(database, Path(path), replace)
 
     def restore(self, path: str | PathLike[str], replace: bool = False, own: bool = True) -> Contents:
         """Load a dump, all or nothing. Without `replace` the store must be empty. `own`: your own tables and views."""

@@ -13,7 +13,7 @@ from syco.errors import StoreError
 SCHEME = re.compile(r"postgres(?:ql)?(?:\+\w+)?://", re.IGNORECASE)
 # An @ after the first @ or / means that a password was cut short there, and its rest would be shown as a host.
 SPLIT_PASSWORD = re.compile(r"[^@/]*[@/][^?]*@")
-SECRETS = ("password", "sslpassword")
+SHOWN = ("user", "host", "hostaddr", "port", "dbname", "service")  # Several of the others are secrets.
 # The keepalives notice a server that vanished without closing the connection.
 DEFAULTS = {"application_name": "syco", "connect_timeout": "10", "keepalives_idle": "30", "keepalives_interval": "10"}
 
@@ -68,4 +68,4 @@ class Address:
         return f"postgresql://{login}{'@' if login else ''}{host}/{name}{'?' if query else ''}{query}"
 
     def __str__(self) -> str:
-        return Address({name: value for name, value in self.parameters.items() if name not in SECRETS}).url
+        return Address({name: value for name, value in self.parameters.items() if name in SHOWN}).url

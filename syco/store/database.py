@@ -31,6 +31,8 @@ class ConnectionLostError(StoreError):
 class Database:
     def __init__(self, url: str | None = None) -> None:
         """Choose the store, and neither start nor change it. `open` gives one that is ready for use."""
+        if url is not None and not url.strip():  # An unset shell variable must not choose some other store.
+            raise StoreError("The database URL is empty. Give one, or leave --db out.")
         url = url or os.environ.get("SYCO_DATABASE_URL")
         self._place: Address | EmbeddedServer = Address.parse(url) if url else _embedded_server()
         self.engine = sqlalchemy.create_engine(

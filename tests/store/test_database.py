@@ -70,6 +70,11 @@ def test_no_error_holds_the_password(url, tmp_path):
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
 
 
+def test_an_empty_url_does_not_fall_back_to_another_store(server):
+    with pytest.raises(StoreError, match="empty"):
+        Database.open("")
+
+
 def test_psql_and_pandas_accept_the_url(database):
     assert pd.read_sql("SELECT count(*) FROM answers", database.url).values.tolist() == [[0]]
     assert subprocess.check_output([program("psql"), "-XAtc", "SELECT count(*) FROM answers", database.url]) == b"0\n"
