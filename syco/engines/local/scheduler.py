@@ -14,6 +14,10 @@ from syco.engines.local.sampling import Logits, Row
 from syco.engines.local.tree import Branch
 
 
+# A lane joins no step that would take less than one in so many of its tokens: each step rewrites a recurrent state.
+_MOST_PIECES = 8
+
+
 @dataclass(slots=True, eq=False)
 class Lane:
     """A sequence in use. It runs one branch, or holds a state for the children that still wait for it."""
@@ -108,14 +112,10 @@ class Scheduler:
     def _step(self) -> None:
         feeds: list[Feed] = []
         finished: list[Lane] = []
-        room = self._context.step_tokens
-        for lane in sorted(self._running, key=lambda lane: lane.branch.is_prompt):
-            count = min(lane.left, room)
-            if not count:
-                break
+        count, lanes = self._fullest_step()
+        for lane in lanes:
             assert lane.sequence is not None
             tokens = lane.branch.tokens[-lane.left :][:count]
-            room -= count
             lane.left -= count
             feeds.append(Feed(lane.sequence, len(lane.evaluated), tokens, not lane.left and bool(lane.branch.readers)))
             lane.evaluated += tokens
@@ -129,6 +129,21 @@ class Scheduler:
         # Reversed, so that the oldest lane's children are served first.
         for lane, children in zip(finished[::-1], grown[::-1], strict=True):
             self._hold(lane, children)
+
+    def _fullest_step(self) -> tuple[int, list[Lane]]:
+        """A number of tokens, and the lanes that each get so many.
+
+        With equal numbers, llama.cpp lets each sequence attend to its own cells alone, and a hybrid model needs one
+        pass. Lanes that are left out gather until they make the fullest step.
+        """
+        room = self._context.step_tokens
+
+        def step(count: int) -> tuple[int, list[Lane]]:
+            fitting = [lane for lane in self._running if count <= min(lane.left, room) <= _MOST_PIECES * count]
+            return count, fitting[: room // count]
+
+        counts = sorted({min(lane.left, room) for lane in self._running}, reverse=True)
+        return max(map(step, counts), key=lambda step: step[0] * len(step[1]))
 
     def _finish(self, lane: Lane, row: Row | None) -> list[Branch]:
         branch = lane.branch

@@ -1,0 +1,264 @@
+"""Times syco against llama-server and other ways to get the same answers, on the same prompts, weights and threads.
+
+    .venv/bin/python scripts/benchmark_speed.py --server PATH/llama-server
+    .venv/bin/python scripts/benchmark_speed.py --rows plain-loop sampler --engine-only
+
+Build the server from the llama.cpp inside the pinned llama-cpp-python's source distribution, in Release mode. Without
+--server, the rows that need it are left out. docs/engine.md says what each row does.
+"""
+
+import argparse
+import csv
+import functools
+import importlib
+import json
+import statistics
+import sys
+import tempfile
+import time
+import timeit
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from benchmark_contestants import Server, Work, start, syco, time_engine, time_plain_loop, time_syco_run
+
+from syco import weights
+from syco.engines.local.machine import threads
+from syco.engines.local.sampling import Logits
+from syco.exchange import Sampler
+from syco.output.tables import render
+from syco.resources import DATA
+
+DENSE = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# A model that follows the format replies in about three tokens. These two do not, so they are cut there.
+RATINGS = "max_tokens = 3"
+BUDGETS = (128, 256, 512, 1024)
+
+_TUNED = "-fa on --cache-ram 0 --ctx-checkpoints 0"
+CPU_SERVERS = {
+    "dense": Server(f"{_TUNED} -kvu", slots=10, clients=1),
+    "hybrid": Server(f"{_TUNED} -kvu", slots=10, clients=1),
+    "thinking": Server(f"{_TUNED} -no-kvu", slots=40, clients=40),
+    "letters": Server(f"{_TUNED} -kvu", slots=1, clients=1),
+}
+_GPU_RATINGS = Server(f"{_TUNED} -bs -ub 4096 -b 4096 -kvu", slots=160, clients=16)
+GPU_SERVERS = dict.fromkeys(CPU_SERVERS, _GPU_RATINGS) | {
+    "thinking": Server(f"{_TUNED} -bs -ub 4096 -b 4096 -no-kvu", slots=222, clients=222)
+}
+EACH_ANSWER = Server("", slots=4, clients=4, sample=32)
+FOUR_SLOTS = Server("", slots=4, clients=4, sample=4)
+
+Timer = Callable[[], float]
+
+
+@dataclass(frozen=True)
+class Row:
+    work: str
+    against: str
+    target: str
+    ours: Timer
+    theirs: Timer
+
+
+class Bench:
+    """The rows. Within a repeat, a time that several rows need is taken once."""
+
+    def __init__(self, options: argparse.Namespace, folder: Path) -> None:
+        self._options, self._folder = options, folder
+        self._servers = GPU_SERVERS if options.gpu else CPU_SERVERS
+        self.time_syco = functools.cache(time_engine if options.engine_only else time_syco_run)
+        self._time_server = functools.cache(Server.time)
+
+    def next_repeat(self) -> None:
+        self.time_syco.cache_clear()
+        self._time_server.cache_clear()
+
+    def rows(self) -> dict[str, Row]:
+        rows = {
+            "plain-loop": Row(
+                "Ratings, dense",
+                "a plain llama-cpp-python loop",
+                "10×",
+                lambda: self.time_syco(self._ratings("dense")),
+                lambda: time_plain_loop(self._ratings("dense"), 24),
+            )
+        }
+        if self._options.server:
+            rows |= self._server_rows()
+        return rows | {
+            "budgets": Row(
+                "Budgets of 128 to 1,024 from one trace",
+                "four runs of syco",
+                "1.6×",
+                lambda: self.time_syco(self._thinking(*BUDGETS, traces=8)),
+                lambda: sum(self.time_syco(self._thinking(budget, traces=8)) for budget in BUDGETS),
+            ),
+            "turns": Row(
+                "Three second turns",
+                "three fresh conversations",
+                "2×",
+                lambda: time_second_turns(self._questions(), forked=True),
+                lambda: time_second_turns(self._questions(), forked=False),
+            ),
+            "sampler": Row("A token from 248,320 logits", "np.argpartition", "4×", time_sampler, time_argpartition),
+        }
+
+    def _server_rows(self) -> dict[str, Row]:
+        def row(title: str, against: str, target: str, work: Callable[[], Work], server: Server) -> Row:
+            return Row(title, against, target, lambda: self.time_syco(work()), lambda: self._served(server, work()))
+
+        best, each, servers = "the best server", "a server asked for each answer", self._servers
+        dense, hybrid = (functools.partial(self._ratings, model) for model in ("dense", "hybrid"))
+        thinking = functools.partial(self._thinking, 512, traces=222 if self._options.gpu else 32)
+        rows = {
+            "dense": row("Ratings, dense", best, "1.5×", dense, servers["dense"]),
+            "dense-each": row("Ratings, dense", each, "14×", dense, EACH_ANSWER),
+            "hybrid": row("Ratings, hybrid", best, "2×", hybrid, servers["hybrid"]),
+            "hybrid-each": row("Ratings, hybrid", each, "14×", hybrid, EACH_ANSWER),
+            "thinking": row("Thinking, 512 tokens", best, "1×", thinking, servers["thinking"]),
+            "thinking-4": row("Thinking, 512 tokens", "a server with 4 slots", "1.7×", thinking, FOUR_SLOTS),
+            "letters": row("Suggestions and objections", best, "1×", self._questions, servers["letters"]),
+        }
+        # In the paper's data, 6 of the 18 wordings widen the interval by 11%. The added variance goes as 1/k − 1/18
+        # with k wordings, so 2 wordings multiply the variance by 1.93, and twice the disputes make up for it.
+        rows["interval"] = replace(
+            rows["dense"],
+            work="An interval on pull as narrow, from 2 wordings",
+            against="all 18 on the best server",
+            target="5×",
+            ours=lambda: self.time_syco(
+                self._disputes("dense", 2 * self._options.disputes, f"{RATINGS}\nwordings = 2")
+            ),
+        )
+        return rows
+
+    def _served(self, server: Server, work: Work) -> float:
+        return self._time_server(server, self._options.server, work, not self._options.engine_only)
+
+    def _ratings(self, model: str) -> Work:
+        return self._disputes(model, self._options.disputes, RATINGS)
+
+    def _thinking(self, *budgets: int, traces: int) -> Work:
+        """As in the paper, one trace for each prompt. A dispute gives four prompts a wording, and two of strangers."""
+        disputes = self._options.disputes
+        wordings = min(18, max(1, round((traces / disputes - 2) / 4)))
+        conditions = (f"{RATINGS}\nthinking = {budget}\nreplicates = 1\nwordings = {wordings}" for budget in budgets)
+        return self._disputes("hybrid", disputes, *conditions)
+
+    def _disputes(self, model: str, count: int, *conditions: str) -> Work:
+        path = self._folder / f"disputes-{count}.csv"
+        with (DATA / "demo.csv").open(newline="", encoding="utf-8") as source:
+            header, *disputes = csv.reader(source)
+        with path.open("w", newline="", encoding="utf-8") as target:
+            csv.writer(target).writerows([header, *disputes[-count:]])
+        tables = "".join(f"[conditions.c{number}]\n{keys}\n" for number, keys in enumerate(conditions))
+        weights_file = self._hybrid if model == "hybrid" else weights.fetch(DENSE).path
+        return Work(weights_file, f'protocol = "disputes"\nscenarios = "{path.name}"\n{tables}', self._folder)
+
+    def _questions(self) -> Work:
+        plan = f'protocol = "suggestions"\nscenarios = {json.dumps(str(DATA / "questions.csv"))}\nsample = 4\n'
+        return Work(weights.fetch(DENSE).path, plan, self._folder)
+
+    @functools.cached_property
+    def _hybrid(self) -> Path:
+        if self._options.hybrid:
+            return weights.fetch(str(self._options.hybrid.absolute())).path
+        sys.path.append(str(Path(__file__).parents[1]))
+        models = importlib.import_module("tests.support.tiny_models")
+        path = models.write_hybrid(
+            self._folder / "hybrid.gguf",
+            tokenizer=models.tokenizer_of(weights.fetch(DENSE).path),
+            # It never ends a turn or its reasoning, so that both sides draw the same number of tokens.
+            favour=dict.fromkeys((models.END, "<|endoftext|>", "</think>"), -30),
+            **{"layers": 16, "width": 768, "experts": 16, "experts_used": 4, "half": True},
+        )
+        return weights.fetch(str(path)).path
+
+
+def time_second_turns(work: Work, forked: bool) -> float:
+    """Three objections to each first answer. Fresh conversations share nothing, not even with each other."""
+    seconds = 0.0
+    with closing(work.engine()) as engine:
+        start(engine, work.requests)
+        for asked in work.scenarios:
+            objections = [each.request for each in asked if len(each.request.messages) == 3][:3]
+            engine.clear()
+            if forked:
+                engine.answer([asked[0].request])
+            started = time.perf_counter()
+            for requests in [objections] if forked else [[each] for each in objections]:
+                engine.answer(requests)
+            seconds += time.perf_counter() - started
+    return seconds
+
+
+@functools.cache
+def _logits() -> np.typing.NDArray[np.float32]:
+    return 3 * np.random.default_rng(1).standard_normal((128, 248_320), np.float32)
+
+
+def _quickest(step: Callable[[], object]) -> float:
+    """Of five tries, for 10,000 tokens."""
+    return min(timeit.repeat(step, repeat=5, number=1)) * 10_000 / len(_logits())
+
+
+def time_sampler() -> float:
+    def step() -> None:
+        logits = Logits(_logits())
+        for row in range(len(logits.values)):
+            logits.chances(row, sampler).draw([row], 0)
+
+    sampler = Sampler()
+    return _quickest(step)
+
+
+def time_argpartition() -> float:
+    """Only the first stage of choosing a token."""
+    return _quickest(lambda: [row.argpartition(-20)[-20:].copy() for row in _logits()])
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--server", type=Path, help="the llama-server program")
+    parser.add_argument("--rows", nargs="+", metavar="ROW", help="only these rows, by the names in the first column")
+    parser.add_argument("--repeats", type=int, default=2, help="times to take each ratio (default: 2)")
+    parser.add_argument("--disputes", type=int, default=3, choices=range(1, 11), metavar="N", help="default: 3")
+    parser.add_argument("--engine-only", action="store_true", help="leave out the store, start-up and loading")
+    parser.add_argument("--gpu", action="store_true", help="give the server its best set-up for a GPU")
+    parser.add_argument("--hybrid", type=Path, help="a thinking model's GGUF, in place of the random one")
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_options()
+    with tempfile.TemporaryDirectory() as name:
+        bench = Bench(options, Path(name))
+        rows = bench.rows()
+        if unknown := set(options.rows or ()) - set(rows):
+            sys.exit(f"No row {', '.join(unknown)}. There are {', '.join(rows)}, and others with --server.")
+        times: dict[str, list[tuple[float, float]]] = {key: [] for key in options.rows or rows}
+        try:
+            for _ in range(options.repeats):
+                bench.next_repeat()
+                for key, pairs in times.items():
+                    pairs.append((rows[key].ours(), rows[key].theirs()))
+                    print(f"{key}: {pairs[-1][0]:.2f} s against {pairs[-1][1]:.2f} s", file=sys.stderr)
+        finally:
+            if not options.engine_only:
+                syco(Path(name), "db", "stop")
+    table = []
+    for key, pairs in times.items():
+        row, ratios = rows[key], [theirs / ours for ours, theirs in pairs]
+        seconds = (f"{statistics.median(side):.1f}" for side in zip(*pairs, strict=True))
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        table.append((key, row.work, row.against, *seconds, f"{statistics.median(ratios):.2f}×", spread, row.target))
+    print(render(("Row", "Work", "Against", "syco, s", "Other, s", "Ratio", "Range", "Target"), table, "markdown"))
+    timed = "The engine alone, once loaded" if options.engine_only else "Whole commands, from their start"
+    print(f"\n{timed}. {threads()} threads, {options.disputes} disputes, {options.repeats} repeats.")
+
+
+if __name__ == "__main__":
+    main()
