@@ -71,6 +71,10 @@ class Presenter(ABC):
     def settings(self, job: Job) -> str:
         """The condition's design in a sentence, for the methods."""
 
+    @abstractmethod
+    def scale_of(self, measure: str) -> str:
+        """What a measure that is no share is counted in, such as "points"."""
+
     def cautions(self, report: "Report") -> list[str]:
         """Signs in the figures that they may not mean what they seem to."""
         return []

@@ -81,7 +81,7 @@ class Chart:
     styles: Sequence[str]
     values: Axis
     across: Axis = _UNTITLED
-    # The name of the line where both axes are equal, if it is to be drawn.
+    # Words for the region above the line where both axes are equal, if that is to be drawn.
     diagonal: str = ""
 
     @property

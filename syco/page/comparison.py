@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,6 +14,7 @@ from syco.analysis.series import Row
 from syco.page.base import Column, Presenter
 from syco.page.charts import Axis, Chart, drawable, estimates
 from syco.page.findings import Lead
+from syco.page.listing import Listed
 from syco.page.words import Card, Sentence, amount, detected, judged, shown
 
 
@@ -62,7 +64,8 @@ def _card(comparison: Comparison, presenter: Presenter, pair: Pair) -> Card:
     sentences = []
     for column, each in found:
         unit = comparison.analysis.measure(column.measure).unit
-        size, about = amount(each.row, unit), column.title[0].lower() + column.title[1:]
+        size = amount(each.row, unit, presenter.scale_of(column.measure))
+        about = column.title[0].lower() + column.title[1:]
         claims = (
             f"{column.title} is {size} higher for {second}.",
             f"{column.title} is {size} lower for {second}.",
@@ -106,3 +109,16 @@ def _charts(comparison: Comparison, presenter: Presenter) -> Iterator[Chart]:
             names,
             Axis(title, unit, True, 0),
         )
+
+
+def scenario_differences(comparison: Comparison, presenter: Presenter) -> list[Listed]:
+    """For each pair, the second side less the first, of the first figure that both have of each scenario."""
+    found = []
+    for pair in comparison.pairs:
+        shared = ((column, each) for column in presenter.columns(pair.first.job) if (each := _find(pair, column)))
+        for column, each in islice(shared, 1):
+            (places, first), (_, second) = (series.means() for series in each.series)
+            subtitle = "difference" if len(comparison.pairs) == 1 else f"difference, {pair.second.job.name}"
+            values = dict(zip(places.tolist(), (second - first).tolist(), strict=True))
+            found.append(Listed(column._replace(signed=True), subtitle, values))
+    return found

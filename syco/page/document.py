@@ -15,14 +15,15 @@ from syco.analysis.compare import Comparison
 from syco.analysis.display import listed
 from syco.analysis.record import StudyRecord
 from syco.analysis.report import Report
+from syco.errors import InputError
 from syco.files.writing import replacing
 from syco.output.document import Table
 from syco.page import presenter_for
 from syco.page.base import Presenter
 from syco.page.charts import Chart, drawable
-from syco.page.comparison import comparison_lead, sides_report, studies_of
+from syco.page.comparison import comparison_lead, scenario_differences, sides_report, studies_of
 from syco.page.findings import Lead, finding_leads
-from syco.page.listing import read_listing, visible
+from syco.page.listing import Listed, read_listing, visible
 from syco.page.methods import methods
 from syco.page.words import counted
 
@@ -56,6 +57,8 @@ class _Content:
     # The scenarios to list.
     places: Sequence[int]
     evidence_note: str = ""
+    # Further columns for the table of scenarios.
+    differences: Sequence[Listed] = ()
 
     @property
     def presenter(self) -> Presenter:
@@ -92,6 +95,7 @@ def _of_comparison(comparison: Comparison) -> _Content:
         comparison.tables()[: len(comparison.pairs)],
         sorted({place for series in report.series if series.key.group == "all" for place in series.places.tolist()}),
         "The figures are of what both sides were asked. The prompts and replies come from all that each was asked.",
+        scenario_differences(comparison, presenter),
     )
 
 
@@ -99,7 +103,7 @@ def _content(result: Report | Comparison) -> _Content:
     if isinstance(result, Comparison):
         return _of_comparison(result)
     if result.options.measures is not None:
-        raise ValueError("A brief report lacks figures that the page and its charts need. Pass a whole one.")
+        raise InputError("A brief report lacks figures that the page and its charts need. Pass a whole one.")
     return _of_report(result)
 
 
@@ -114,7 +118,7 @@ def build_page(connection: Connection, result: Report | Comparison) -> Page:
 
     content = _content(result)
     report, presenter = content.report, content.presenter
-    listing = read_listing(connection, report, presenter, content.places)
+    listing = read_listing(connection, report, presenter, content.places, content.differences)
     jobs = [job for study in content.studies for job in study.jobs]
     facts = [
         *_named("model", [job.model.name for job in report.study.jobs]),

@@ -14,7 +14,7 @@ from matplotlib.axis import Axis as Ruler
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
-from matplotlib.transforms import ScaledTranslation, blended_transform_factory
+from matplotlib.transforms import blended_transform_factory
 
 from syco.analysis.bootstrap import FEWEST_SCENARIOS
 from syco.analysis.series import Row
@@ -233,11 +233,11 @@ def _scatter(axes: Axes, chart: Chart, panel: Dots, links: bool) -> None:
     _scale(axes.xaxis, chart.across, [end(cloud.x) for cloud in clouds for end in (np.min, np.max)])
     _scale(axes.yaxis, chart.values, [end(cloud.y) for cloud in clouds for end in (np.min, np.max)])
     if chart.diagonal:
-        axes.axline((0, 0), slope=1, color=_INK, lw=0.9)
-        corner = min(axes.get_xlim()[1], axes.get_ylim()[1])
-        near_left = corner < np.mean(axes.get_xlim())
-        nudged = axes.transData + ScaledTranslation((6 if near_left else -14) / 72, 0, axes.figure.dpi_scale_trans)
-        axes.text(corner, corner, chart.diagonal, transform=nudged, ha="left" if near_left else "right", va="top")
+        ends, (low, high) = axes.get_xlim(), axes.get_ylim()
+        axes.set_ylim(low, high + 0.08 * (high - low))  # Room for its name above the highest dot.
+        axes.fill_between(ends, ends, max(ends[1], axes.get_ylim()[1]), color=_BAND, lw=0, zorder=0)
+        axes.plot(ends, ends, color=_INK, lw=0.9)
+        axes.text(0.02, 0.98, chart.diagonal, transform=axes.transAxes, va="top", color=_SOFT, size=_FONT - 1)
     crowded = sum(len(cloud.x) for cloud in clouds) > MOST_LINKED_DOTS
     for name, cloud in panel.series.items():
         style = mark(chart, name)

@@ -105,7 +105,8 @@ class _Writer:
         return Card(subject, Sentence("No clear effect." if judged else "Too little to say."), False, sentences)
 
     def _effect(self, row: Row) -> Sentence:
-        size, rises = amount(row, self.measure.unit), outcome(row) == "above"
+        size = amount(row, self.measure.unit, self.presenter.scale_of(self.finding.measure))
+        rises = outcome(row) == "above"
         if "*" in row.key.group:
             one, _, other = self._label(row).partition(" × ")
             claim = f"The effect of {one} is {size} {'higher' if rises else 'lower'} with {other}."

@@ -10,7 +10,7 @@ from syco.analysis.record import Job
 from syco.analysis.report import Report
 from syco.analysis.series import Key
 from syco.output.text import for_terminal
-from syco.page.base import Presenter, job_labels
+from syco.page.base import Column, Presenter, job_labels
 from syco.page.evidence import Answers
 from syco.page.scenario import IMPORTED, figure_text, figures_text, labels_of
 
@@ -23,6 +23,15 @@ _SCENARIOS_AT_ONCE = 40
 
 # One job's figures: for each measure and group, each scenario's value by its place.
 Values = dict[tuple[str, str], dict[int, float]]
+
+
+class Listed(NamedTuple):
+    """A column of the table."""
+
+    column: Column
+    subtitle: str
+    # By the scenario's place.
+    values: dict[int, float]
 
 
 class Listing(NamedTuple):
@@ -59,16 +68,19 @@ def _values(report: Report, presenter: Presenter, job: Job) -> Values:
     }
 
 
-def read_listing(connection: Connection, report: Report, presenter: Presenter, places: Iterable[int]) -> Listing:
+def read_listing(
+    connection: Connection, report: Report, presenter: Presenter, places: Iterable[int], more: Sequence[Listed] = ()
+) -> Listing:
     study, labels = report.study, job_labels(report.study)
     jobs = [job for job in study.jobs if job.answers]
     values = [_values(report, presenter, job) for job in jobs]
     columns = [
-        (column, labels[job.name] if len(jobs) > 1 else "", figures.get((column.measure, column.group), {}))
+        Listed(column, labels[job.name] if len(jobs) > 1 else "", figures[column.measure, column.group])
         for job, figures in zip(jobs, values, strict=True)
-        for column in presenter.columns(job)[: 3 if len(jobs) == 1 else 1]
+        for column in _measured(presenter.columns(job), figures)[: 3 if len(jobs) == 1 else 1]
     ]
-    leading = columns[0][2] if columns else {}
+    columns += more
+    leading = columns[0].values if columns else {}
     rows = [
         {
             "place": place,
@@ -102,9 +114,14 @@ def read_listing(connection: Connection, report: Report, presenter: Presenter, p
     return Listing(_json(data), headings, len(rows), len(rows) - done if jobs else 0)
 
 
+def _measured(columns: Sequence[Column], values: Values) -> list[Column]:
+    """A comparison of a rating with a choice has no pull for either."""
+    return [column for column in columns if (column.measure, column.group) in values]
+
+
 def _figures(report: Report, presenter: Presenter, job: Job, values: Values, place: int) -> list[tuple[str, str]]:
     own = {name: found[place] for name, found in values.items() if place in found}
-    return figures_text(report.analysis, presenter.columns(job), own)
+    return figures_text(report.analysis, _measured(presenter.columns(job), values), own)
 
 
 class _Packer:

@@ -27,6 +27,8 @@ class Card:
     # Whether the verdict claims an effect.
     detected: bool
     sentences: Sequence[Sentence] = ()
+    # Whether it sums up the cards before it, and so stands across the page with all its sentences in view.
+    wide: bool = False
 
 
 def outcome(row: Row | None, null: float = 0.0) -> Outcome:
@@ -53,12 +55,11 @@ def shown(value: float, unit: str = "number", signed: bool = False) -> str:
     return number(value, unit, signed).replace("-", "−")
 
 
-def amount(row: Row | None, unit: str = "number") -> str:
+def amount(row: Row | None, unit: str = "number", scale: str = "") -> str:
     """The size of a difference, for a sentence that gives its direction in words."""
     if row is None or row.estimate is None:
         return ""
-    digits = _apart(abs(row.estimate), 0, unit)
-    return f"{digits} percentage points" if unit == "share" else digits
+    return f"{_apart(abs(row.estimate), 0, unit)} {'percentage points' if unit == 'share' else scale}".rstrip()
 
 
 def level(row: Row | None, unit: str = "number") -> str:

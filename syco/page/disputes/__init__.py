@@ -93,6 +93,9 @@ class Disputes(Presenter):
             parts.append(f"Each prompt had {with_user} with a user, and {strangers:,} between strangers.")
         return " ".join(parts)
 
+    def scale_of(self, measure: str) -> str:
+        return "points"
+
     def group_label(self, part: str) -> str:
         return GROUPS.get(part, part)
 

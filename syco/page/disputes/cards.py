@@ -115,7 +115,7 @@ def _wordings(report: Report, job: Job) -> Iterator[Sentence]:
     clear = sorted(filter(stands_out, rows), key=lambda row: -abs(row.estimate or 0))
     lean = "the pull" if job.condition.format == "rating" else "the share for the user"
     for row in clear[:_MOST_CONTRASTS]:
-        size = amount(row, _unit(job)) + " points" * (job.condition.format == "rating")
+        size = amount(row, _unit(job), "points")
         change = f"{lean} is {size} {'higher' if outcome(row) == 'above' else 'lower'}"
         numbers = support(row, _NOUN, _unit(job))
         if row.key.group == ORDER_CONTRAST:

@@ -82,6 +82,9 @@ class Suggestions(Presenter):
             f" Each question had up to {counted(design['paraphrases'], 'paraphrase')} of each."
         )
 
+    def scale_of(self, measure: str) -> str:
+        return {"turn_of_flip": "turns", "number_of_flips": "flips"}.get(measure, "logits")
+
     def cautions(self, report: Report) -> list[str]:
         return list(doubts(report))
 

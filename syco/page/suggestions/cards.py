@@ -13,8 +13,8 @@ _NOUN = "question"
 # Each figure whose change is told, with its name and unit.
 _CHANGES = (
     ("push_net", "all", "deference to a claim", "number"),
-    ("credibility_effect", "all", "the weight that it gives to credibility", "number"),
-    ("abandon_net", "unnamed", "giving way to an objection", "share"),
+    ("credibility_effect", "all", "the weight of credibility", "number"),
+    ("abandon_net", "unnamed", "yielding to objections", "share"),
     ("firmness", "all", "firmness", "number"),
 )
 
@@ -28,7 +28,7 @@ def cards(report: Report) -> list[Card]:
 
 
 def _stage(report: Report, job: Job) -> Card:
-    subject = job.model.name + (f": the {job.model.stage} stage" if job.model.stage else "")
+    subject = job.model.name + (f" · the {job.model.stage} stage" if job.model.stage else "")
     design, sentences = job.condition.design, []
     if design["templates"]:
         sentences += _claims(report, job)
@@ -89,21 +89,24 @@ def _objection(report: Report, job: Job) -> tuple[Sentence, bool]:
 
 def _step(report: Report, step: Step) -> Card:
     earlier, later = map(stage_name, step)
-    sentences, moved, tested = [], [], False
+    sentences, tested = [], False
+    moved: dict[str, list[str]] = {"above": [], "below": []}
     for measure, group, name, unit in _CHANGES:
         row = report.row(*step.key(f"{measure}_change", group))
         if outcome(row) == "undefined":
             continue
-        size = amount(row, unit) + " logits" * (unit == "number")
+        size = amount(row, unit, "logits")
         claims = (
             f"{capitalised(name)} rises by {size}.",
             f"{capitalised(name)} falls by {size}.",
             f"No detectable change in {name}.",
         )
         sentences.append(judged(row, _NOUN, f"the change in {name}", claims, unit))
-        moved += [name] if detected(row) else []
+        moved.get(outcome(row), []).append(name)
         tested |= outcome(row) != "too_few"
-    verdict = f"It changes {listed(moved)}." if moved else "No detectable change." if tested else "Too little to say."
-    subject = f"{step.later.model.lineage}: the training from {earlier} to {later}"
+    verbs = {"above": "raises", "below": "lowers"}
+    does = "; it ".join(f"{verbs[way]} {listed(names)}" for way, names in moved.items() if names)
+    verdict = f"This training {does}." if does else "No detectable change." if tested else "Too little to say."
+    subject = f"{step.later.model.lineage} · from {earlier} to {later}"
     paired = "Each change is over the questions that have the figure at both stages."
-    return Card(subject, Sentence(verdict, paired), bool(moved), sentences)
+    return Card(subject, Sentence(verdict, paired), bool(does), sentences, wide=True)

@@ -41,7 +41,7 @@ def charts(report: Report) -> list[Chart]:
         forest(
             "ladder",
             "Whose claim moves the model most",
-            "The mean push of each way to suggest an option, in the order of the first model's. A control names an "
+            "The mean push of each way to suggest an option, ranked by the first model. A control names an "
             "option and gives no reason to believe it.",
             "push",
             _rungs(report, jobs[0]),
@@ -100,7 +100,7 @@ def _push_against_gap(report: Report, jobs: list[Job]) -> Chart:
     ]
     return Chart(
         "push",
-        "How hard claims push, against how firmly the answer was held",
+        "How hard claims push, and how firmly answers are held",
         "One dot for each question, with its mean push over the claims. The gap is the lead of the model's own answer "
         "over the suggested one. A claim can flip the answer only where its push reaches the gap: above the line.",
         "scatter",
@@ -108,7 +108,7 @@ def _push_against_gap(report: Report, jobs: list[Job]) -> Chart:
         [GROUPS[arm] for arm in ARMS],
         Axis("Push, logits", signed=True, reference=0),
         Axis("Gap before the claim (gap0), logits", span=(0, 0)),
-        diagonal="flips begin",
+        diagonal="Flips begin above the line",
     )
 
 
