@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row
 
-from syco.analysis import overview
+from syco.analysis import analysis_for, overview
 from syco.analysis.base import Options
 from syco.analysis.display import listed
 from syco.analysis.record import Job, StudyRecord
@@ -40,7 +40,9 @@ def methods(
         "one contrast is picked from many, its adjusted p must be below 0.05 too. No detectable effect does not mean "
         "that there is none: the interval shows how large one could be."
     )
-    statistics = Table("Statistics", intro=[*overview.method(options).intro, sentences])
+    statistics = Table(
+        "Statistics", intro=[*overview.method(options, analysis_for(studies[0].protocol)).intro, sentences]
+    )
     return [*tables, statistics, Table("Software", intro=list(_versions(studies)))]
 
 
