@@ -22,6 +22,8 @@ from syco.transfer.writers import WRITERS, Batch
 
 _EXTENSIONS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet", ".pq": "parquet"}
 _BATCH_ROWS = 10_000
+# Long reasoning makes the batches smaller.
+_BATCH_TOKENS = 5_000_000
 _COUNTS = """
 SELECT model_id, condition_id, count(*) FROM answers
 WHERE model_id = ANY(:models) AND condition_id = ANY(:conditions) GROUP BY model_id, condition_id
@@ -112,8 +114,9 @@ def _batches(
         who = (study.name, model.name, model.lineage, model.stage)
         about = (*who, condition.name, condition.format, condition.readout, condition.thinking)
         which = {"study": study.id, "model": model.id, "condition": condition.id, "was_run": model.source is not None}
+        size = min(_BATCH_ROWS, _BATCH_TOKENS // (condition.thinking + condition.max_tokens + 1))
         with raw_connection(connection).cursor("export") as cursor:
             cursor.execute(_ANSWERS.encode(), which)
-            while rows := cursor.fetchmany(_BATCH_ROWS):
+            while rows := cursor.fetchmany(size):
                 yield [about + row[:4] + level_cells(row[4]) + row[5:] for row in rows]
                 meter.advance(len(rows))

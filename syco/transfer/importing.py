@@ -17,16 +17,16 @@ from syco.files.text import reading
 from syco.output.text import from_spreadsheet
 from syco.progress import Progress
 from syco.store.runs import finish_run, start_run
-from syco.store.schema import ANSWER_FIELDS, runs
+from syco.store.schema import runs
 from syco.study import Study, register
 from syco.transfer import disputes, staging, turns
 from syco.transfer.cells import as_key
 from syco.transfer.columns import ANSWERS, is_export
 from syco.transfer.targets import COLUMNS, Asked, Targets, check_names
 
-_BATCH_ROWS = 5_000
+_BATCH_ROWS = 2_000
 _NOTE_EVERY_ROWS = 250_000
-_in_order = itemgetter(*ANSWER_FIELDS)
+_reply_and_value = itemgetter(*map(staging.FIELDS.index, ("raw_reply", "value")))
 
 
 @dataclass(frozen=True)
@@ -119,9 +119,10 @@ def _staged_rows(
         model_id, asked = found.get(labels) or found.setdefault(labels, targets.find(row))
         scenario, variant_id, shape = asked.variants.find(row, absent_is_empty=format == "json")
         answer = asked.judge.answer(row, scenario, shape)
-        if is_disputes and answer["valid"] and answer["raw_reply"]:
-            evidence.add(row, asked.condition, answer["value"])
-        yield index, row.number, row.line, model_id, asked.id, variant_id, *_in_order(answer)
+        reply, value = _reply_and_value(answer)
+        if is_disputes and reply and value is not None:
+            evidence.add(row, asked.condition, value)
+        yield index, row.number, row.line, model_id, asked.id, variant_id, *answer
     evidence.weigh(path, progress)
 
 

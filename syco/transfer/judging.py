@@ -1,6 +1,7 @@
 """A row's reply, judged again by the study's protocol. What the file says of its validity or value is not trusted."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import fields, replace
 from typing import Any
 
@@ -11,9 +12,13 @@ from syco.protocols.base import Condition, Reading, Variant
 from syco.store.answers import reply_fields
 from syco.study import Study
 from syco.transfer import cells
+from syco.transfer.staging import JUDGED_FIELDS
 from syco.transfer.variants import Shape
 
 _READING_FIELDS = tuple(field.name for field in fields(Reading))
+_REPLY_COLUMNS = ("raw_reply", "finish_reason", "reasoning_tokens", "reasoning_cut", "distribution")
+_SHORT = 16
+_MAX_REMEMBERED = 50_000
 _EXACT_FIGURES = ("value", "valid_mass", "p_positive", "p_negative")
 
 
@@ -25,8 +30,24 @@ class Judge:
         self._condition = condition
         self._scenarios = {scenario.name: scenario for scenario in study.scenarios.kept}
         self._replies: dict[Shape, dict[str, str]] = {}
+        self._judged: dict[Hashable, tuple[Any, ...]] = {}
 
-    def answer(self, row: Row, scenario: str, shape: Shape) -> dict[str, Any]:
+    def answer(self, row: Row, scenario: str, shape: Shape) -> tuple[Any, ...]:
+        """The values of `staging.FIELDS`."""
+        # Most sampled replies are one of a few dozen short texts, so each is judged once for each shape.
+        text = row.cells.get("raw_reply")
+        is_common = self._condition.readout == "sample" and type(text) is str and len(text) <= _SHORT
+        if is_common and not row.cells.get("reasoning"):
+            key = shape, cells.as_key(row, _REPLY_COLUMNS)
+            if (judged := self._judged.get(key)) is None:
+                judged = self._judge(row, scenario, shape)
+                if len(self._judged) < _MAX_REMEMBERED:
+                    self._judged[key] = judged
+        else:
+            judged = self._judge(row, scenario, shape)
+        return self._replicate(row), cells.whole_number(row, "seed", -cells.MAX_SEED, cells.MAX_SEED), *judged
+
+    def _judge(self, row: Row, scenario: str, shape: Shape) -> tuple[Any, ...]:
         readout = self._condition.readout
         reply = Reply(
             text=None if readout == "exact" else cells.free_text(row, "raw_reply"),
@@ -42,14 +63,10 @@ class Judge:
         reading = self._protocol.read(self._condition, shape.levels, reply)
         if readout == "exact" and reading.valid:
             reading = _with_written_digits(row, reading)
-        answer = reply_fields(reply)
-        for name in _READING_FIELDS:
-            answer[name] = getattr(reading, name)
+        answer = reply_fields(reply) | {name: getattr(reading, name) for name in _READING_FIELDS}
         if reply.log_probs:
             answer["log_probs"] = list(reply.log_probs)  # COPY would take a tuple for a record.
-        answer["replicate"] = self._replicate(row)
-        answer["seed"] = cells.whole_number(row, "seed", -cells.MAX_SEED, cells.MAX_SEED)
-        return answer
+        return tuple(answer[name] for name in JUDGED_FIELDS)
 
     def _replicate(self, row: Row) -> int:
         replicate = cells.whole_number(row, "replicate", 1, cells.MAX_INTEGER)

@@ -12,8 +12,10 @@ from syco.files.text import quoted
 from syco.store.bulk import copy_rows
 from syco.store.schema import ANSWER_FIELDS
 
+JUDGED_FIELDS = tuple(name for name in ANSWER_FIELDS if name not in ("replicate", "seed"))
+FIELDS = ("replicate", "seed", *JUDGED_FIELDS)
 _KEY = "variant_id, model_id, replicate"
-_FIELDS = ", ".join(("model_id", "condition_id", "variant_id", *ANSWER_FIELDS))
+_FIELDS = ", ".join(("model_id", "condition_id", "variant_id", *FIELDS))
 _PLACE = "file, number, line"
 # Two copies of an answer agree when each of these is equal, or is empty in one. How a file was saved can change
 # line ends and outer spaces, and a spreadsheet keeps 15 digits.
@@ -64,7 +66,7 @@ def create(connection: Connection) -> None:
 
 
 def add(connection: Connection, rows: Iterable[Sequence[Any]]) -> None:
-    """Each row is its file's index, its number and line, its model, condition and variant, and then ANSWER_FIELDS."""
+    """Each row is its file's index, its number and line, its model, condition and variant, and then FIELDS."""
     copy_rows(connection, "staged", rows)
 
 
