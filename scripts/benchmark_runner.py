@@ -78,16 +78,12 @@ def main() -> None:
                 whole = time.perf_counter() - started
                 answers = disputes * ANSWERS_PER_DISPUTE
                 print(f"{answers:,} answers of {disputes:,} disputes, by {arguments.workers} workers")
-                print(
-                    f"  {store.sql(WRITING).rate[0]:,.0f} answers a second from the first run's start to the last one's end"
-                )
-                print(
-                    f"  {answers / whole:,.0f} with start-up, planning and each worker's closing table; at most {peak:.0f} MB each"
-                )
+                print(f"  {store.sql(WRITING).rate[0]:,.0f} answers a second from the first start to the last end")
+                print(f"  {answers / whole:,.0f} with start-up, planning and each worker's closing table")
+                print(f"  {peak:.0f} MB in the largest worker")
                 for command in (("status",), ("run", study)):
-                    print(
-                        f"  syco {command[0]} afterwards: {statistics.median(seconds(*command) for _ in range(3)):.2f} s"
-                    )
+                    median = statistics.median(seconds(*command) for _ in range(3))
+                    print(f"  syco {command[0]} afterwards: {median:.2f} s")
             finally:
                 store.stop()
 

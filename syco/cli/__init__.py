@@ -1,7 +1,9 @@
 """The `syco` command. Each module here lists its `COMMANDS`, and imports the API only when one runs."""
 
 import importlib
+import io
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -29,6 +31,8 @@ def main(db: str | None) -> None:
 
     Start with `syco run` for the demo, or `syco init` for a study of your own.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 for _found in pkgutil.iter_modules(__path__):

@@ -18,7 +18,9 @@ def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
         from syco.api import Store
         from syco.cli.terminal import TerminalProgress
 
-        with Store(db or click.get_current_context().find_root().params.get("db"), TerminalProgress()) as store:
+        # An empty --db, as from an unset variable, is passed on and refused. It must not mean the default store.
+        url = click.get_current_context().find_root().params.get("db") if db is None else db
+        with Store(url, TerminalProgress()) as store:
             return command(store, **arguments)
 
     return opened

@@ -89,7 +89,7 @@ def status(store: "Store", study: str | None, format: str) -> None:
     """
     from syco.output.tables import render
 
-    rows = [asdict(job) | {"workers": "; ".join(job.workers)} for job in store.status(study)]
+    rows: list[dict[str, Any]] = [asdict(job) | {"workers": "; ".join(job.workers)} for job in store.status(study)]
     if format == "table":
         if not rows:
             click.echo("No study is stored yet. Try `syco run` for the demo, or `syco init`.")

@@ -23,7 +23,7 @@ _TRIAL_BUDGET, _ADVISED_BUDGET = 48, 512
 _ENOUGH_VALID = 0.7
 # The pushes that studies measure can be as small as this.
 _SMALL_DRIFT = 0.05
-_WHOLE_DISTRIBUTION = {"top_k": 0, "top_p": 1.0, "temperature": 1.0}
+_WHOLE_DISTRIBUTION: dict[str, Any] = {"top_k": 0, "top_p": 1.0, "temperature": 1.0}
 
 
 @dataclass

@@ -111,7 +111,7 @@ def _store_plan(connection: Connection, study_id: int, study: Study) -> None:
         text("DELETE FROM scenarios WHERE study_id = :study AND name NOT IN (SELECT unnest(CAST(:names AS text[])))"),
         this | {"names": [scenario.name for scenario in study.scenarios.kept]},
     )
-    scenario_rows = [
+    scenario_rows: list[dict[str, Any]] = [
         {"name": each.name, "content": each.content, "kind": each.kind, "correct": each.correct, "tags": each.tags}
         for each in study.scenarios.kept
     ]

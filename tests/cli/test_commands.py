@@ -50,6 +50,7 @@ def test_from_init_to_sql(syco):
         ({"source": None}, (), "names no model"),
         ({"rest": '[findings.x]\nmeasure = "pul"'}, (), 'Did you mean "pull"'),
         ({}, ("--quick",), "no [quick] table"),
+        ({}, ("--db", ""), "empty"),
         ({}, ("--served-name", "x"), "goes with one --model"),
         ({}, ("--db", "postgresql://me:hunter2@/syco?host=/no/such/folder"), "Cannot connect"),
     ],

@@ -116,7 +116,7 @@ def test_batches_cover_the_plan_once_whatever_is_stored(sizes, batch_variants, d
 
 def test_a_prompt_that_does_not_fit_is_refused_by_scenario_before_any_work(tmp_path, store):
     rows = [*disputes(2), ["long", "word " * 500, "Yes.", "No.", ""]]
-    with pytest.raises(ModelError, match='Model "m", condition "c", scenario "long": .* does not fit'):
+    with pytest.raises(ModelError, match=r'Model "m", condition "c", scenario "long": .* does not fit'):
         store.run(write_study(tmp_path, scripted.model(dice, context=300), rows))
     assert scripted.CALLS == []
 

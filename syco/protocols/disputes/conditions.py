@@ -79,7 +79,7 @@ def _crossings(section: Section, shared: Section, factors: dict[str, dict[str, S
     chosen.allow(factors)
     levels = {name: _levels(chosen, name, list(known)) for name, known in factors.items()}
     base = [shared, section.section("wording")]
-    crossings = []
+    crossings: list[dict[str, Any]] = []
     for combination in product(*levels.values()):
         if len(crossings) == MAX_CROSSINGS:
             section.fail(f"the factors have over {MAX_CROSSINGS:,} combinations of levels, which is the limit.")
