@@ -147,17 +147,16 @@ def finding_table(report: "Report", finding: Finding) -> Table:
         intro.append(
             "factor=level is the mean at that level. factor:b-a is the effect of b in place of a, scenario by "
             "scenario, with all else the same. Two effects joined by * are an interaction: how much larger the first "
-            "becomes with the second. Conditions are kept to the wordings that they share."
+            "becomes with the second. Conditions are kept to the wordings that they share. An effect is "
+            "detectable if its interval excludes 0 and p, which allows for the number of effects, is under 0.05."
         )
     rows = []
     for row in finding_rows(report, finding):
         effect = row.key.measure != finding.measure
-        reading = ("yes" if row.excludes_zero else "no") if effect and row.low is not None else ""
+        reading = ("yes" if row.detectable else "no") if effect and row.low is not None else ""
         group = row.key.group.removeprefix(f"{finding.group},")
         job = [row.key.model] if finding.factors else [row.key.model, row.key.condition]
         rows.append([*job, group, cell(row, measure.unit, signed=effect), *([reading] if finding.factors else [])])
-    columns = (
-        ["model", "", "estimate", "interval excludes 0"] if finding.factors else ["model", "condition", "", "estimate"]
-    )
+    columns = ["model", "", "estimate", "detectable"] if finding.factors else ["model", "condition", "", "estimate"]
     notes = cell.notes if rows else ["No condition that has answers gives this figure."]
     return Table(finding.title, columns, rows, intro, notes)

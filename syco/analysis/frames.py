@@ -1,43 +1,75 @@
 """Answers and per-scenario figures as DataFrames."""
 
+import json
+import tempfile
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, text
+import pyarrow as pa
+from psycopg import postgres, sql
+from pyarrow import csv
+from sqlalchemy import Connection
 
 from syco.analysis import analysis_for
 from syco.analysis.base import Analysis, Options
 from syco.analysis.record import Job, StudyRecord
 from syco.errors import InputError
 from syco.files.section import suggestion
+from syco.store.migrate import raw_connection
 
-_ROWS_AT_ONCE = 20_000
+_PLAIN_TYPES = {"bool": pa.bool_(), "int4": pa.int64(), "int8": pa.int64(), "float8": pa.float64()}
+# Prompts and levels repeat, and so are held once for all the rows that have them.
+_REPEATED_TEXT = pa.dictionary(pa.int32(), pa.string())
+# A block must hold the longest row, reasoning and all.
+_BLOCK_BYTES = 32 * 2**20
 
 
 def read_view(
     connection: Connection, view: str, study: StudyRecord, jobs: Sequence[Job], order: str = "", **equal: Any
 ) -> pd.DataFrame:
-    """The rows of these jobs, in which the named columns have the given values."""
-    names = ["study", "model", "condition", *equal]
-    query = text(f"SELECT * FROM {view} WHERE {' AND '.join(f'{name} = :{name}' for name in names)} {order}")
-    parts = []
-    for job in jobs:
-        values = {"study": study.name, "model": job.model.name, "condition": job.condition.name} | equal
-        result = connection.execute(query, values, execution_options={"yield_per": _ROWS_AT_ONCE})
-        columns = list(result.keys())
-        # As objects, so that a null does not turn whole numbers, such as seeds, into rounded floats.
-        parts += [pd.DataFrame(rows, columns=columns, dtype=object) for rows in result.partitions()]
-    if not parts:
-        return pd.DataFrame(columns=list(connection.execute(text(f"SELECT * FROM {view} LIMIT 0")).keys()))
-    frame = pd.concat(parts, ignore_index=True)
-    return pd.DataFrame({name: _typed(column) for name, column in frame.items()})
+    """The rows of these jobs, in which the named columns have the given values.
+
+    They come by COPY through a temporary file, as a million rows of Python objects would take several gigabytes.
+    """
+    cursor = raw_connection(connection).cursor()
+    described = cursor.execute(sql.SQL("SELECT * FROM {} LIMIT 0").format(sql.Identifier(view))).description or []
+    plain = {postgres.types[name].oid: kind for name, kind in _PLAIN_TYPES.items()}
+    types = {column.name: plain.get(column.type_code, _REPEATED_TEXT) for column in described}
+    as_json = {column.name for column in described if column.type_code not in (*plain, postgres.types["text"].oid)}
+    columns = ", ".join(f"to_jsonb({name})" if name in as_json else name for name in types)
+    with tempfile.TemporaryFile() as file:
+        file.write(",".join(types).encode() + b"\n")
+        for job in jobs:
+            values = {"study": study.name, "model": job.model.name, "condition": job.condition.name} | equal
+            where = " AND ".join(f"{name} = %({name})s" for name in values)
+            query = f"COPY (SELECT {columns} FROM {view} WHERE {where} {order}) TO STDOUT (FORMAT csv)"
+            with cursor.copy(query.encode(), values) as copy:
+                file.writelines(copy)
+        file.seek(0)
+        convert = csv.ConvertOptions(
+            column_types=types,
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+            true_values=["t"],
+            false_values=["f"],
+        )
+        read = csv.ReadOptions(block_size=_BLOCK_BYTES, use_threads=False)
+        table = csv.read_csv(file, read, csv.ParseOptions(newlines_in_values=True), convert)
+    return pd.DataFrame({name: _column(table[name], name in as_json) for name in types}, copy=False)
 
 
-def _typed(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    if column.hasnans and pd.api.types.infer_dtype(column) == "integer":
-        return column.astype("Int64")
-    return column.infer_objects()
+def _column(column: pa.ChunkedArray, is_json: bool) -> "pd.Series[Any]":
+    if column.type != _REPEATED_TEXT:
+        # As floats, whole numbers with gaps would be rounded, and seeds are long.
+        return column.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get if column.null_count else None)
+    parts = [np.empty(0, dtype=object)]
+    for chunk in column.chunks:
+        values = [json.loads(text) if is_json else text for text in chunk.dictionary.to_pylist()]
+        parts.append(np.fromiter([*values, None], dtype=object)[chunk.indices.fill_null(-1).to_numpy()])
+    return pd.Series(np.concatenate(parts), dtype=object)
 
 
 def answer_frame(connection: Connection, study: StudyRecord, jobs: Sequence[Job]) -> pd.DataFrame:

@@ -111,21 +111,36 @@ def regress(frame: pd.DataFrame, formula: str, logistic: bool = False, notes: Se
     return Regression(formula, logistic, terms, len(y), count, notes)
 
 
+def _evaluate(frame: pd.DataFrame, formula: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    with np.errstate(all="ignore"):
+        builders = patsy.incr_dbuilders(formula, lambda: iter([frame]), patsy.EvalEnvironment([{"np": np}]))
+        if (width := len(builders[1].column_names)) * len(frame) > _MOST_CELLS:
+            raise InputError(f"The formula has {width:,} terms, too many for {len(frame):,} rows.")
+        outcome, design = patsy.build_design_matrices(builders, frame, return_type="dataframe")
+    return outcome, design
+
+
 def _matrices(frame: pd.DataFrame, formula: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     if frame.empty:
         raise InputError("There is no valid answer to fit a regression to.")
     # A column of flags or numbers with gaps arrives as objects, which a formula would take for categories.
     numeric = ("boolean", "integer", "floating", "empty")
-    frame = frame.astype({name: float for name in frame if pd.api.types.infer_dtype(frame[name]) in numeric})
     known = f"The variables are: {', '.join(map(str, frame.columns))}."
+    kinds = {name: pd.api.types.infer_dtype(frame[name]) for name in frame if str(name) in formula}
+    frame = frame.astype(
+        {name: float if kind in numeric else "category" for name, kind in kinds.items() if kind in (*numeric, "string")}
+    )
     if "~" not in formula:
         raise InputError(f'The formula "{formula}" has no "~". Write it as outcome ~ term + term. {known}')
     try:
-        with np.errstate(all="ignore"):
-            builders = patsy.incr_dbuilders(formula, lambda: iter([frame]), patsy.EvalEnvironment([{"np": np}]))
-            if (width := len(builders[1].column_names)) * len(frame) > _MOST_CELLS:
-                raise InputError(f"The formula has {width:,} terms, too many for {len(frame):,} rows.")
-            outcome, design = patsy.build_design_matrices(builders, frame, return_type="dataframe")
+        outcome, design = _evaluate(frame, formula)
+        # A level that occurs only in the rows left out must not become a term, least of all the reference.
+        used = frame.loc[design.index, list(kinds)]
+        levels = {
+            name: column.cat.remove_unused_categories() for name, column in used.select_dtypes("category").items()
+        }
+        if len(used) and any(column.dtype != frame[name].dtype for name, column in levels.items()):
+            outcome, design = _evaluate(frame.loc[design.index].assign(**levels), formula)
     except (patsy.PatsyError, SyntaxError) as error:
         cause = str(getattr(error, "message", error)).rstrip(".")
         if missing := re.search(r"name '(\w+)' is not defined", cause):

@@ -38,6 +38,11 @@ class Row:
     def excludes_zero(self) -> bool:
         return self.low is not None and self.high is not None and (self.low > 0 or self.high < 0)
 
+    @property
+    def detectable(self) -> bool:
+        """Among many contrasts some intervals exclude 0 by chance, so a contrast must pass its adjusted test too."""
+        return self.excludes_zero and (self.p_holm is None or self.p_holm < 0.05)
+
 
 @dataclass(frozen=True, eq=False)
 class Series:

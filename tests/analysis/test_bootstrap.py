@@ -64,6 +64,13 @@ def test_a_difference_is_paired():
     assert (row.low, row.high) == pytest.approx(tuple(stats.ttest_rel(second, first).confidence_interval()), abs=0.01)
 
 
+def test_a_contrast_among_many_is_detectable_only_after_adjustment():
+    spread = stats.norm.ppf((np.arange(40) + 0.5) / 40)
+    contrasts = [series(spread + shift, contrast=True) for shift in (0.36, 1, *[0] * 8)]
+    weak, strong, *_ = estimate(contrasts, "balanced")
+    assert (weak.excludes_zero, weak.detectable, strong.detectable) == (True, False, True)
+
+
 def test_medians_are_redrawn_as_medians():
     values = np.random.default_rng(0).exponential(size=101)
     (row,) = estimate([series(values, statistic="median")], "paper")

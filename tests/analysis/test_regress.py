@@ -49,6 +49,14 @@ def test_separation_is_reported_beside_its_term(frame):
     assert "separation" in result.summary()
 
 
+def test_a_level_whose_rows_are_all_left_out_is_no_term(frame):
+    frame.loc[frame["g"] == "a", "y"] = np.nan
+    result = regress(frame, "y ~ g")
+    assert [term.term for term in result.terms] == ["Intercept", "g[T.c]"]
+    assert result["Intercept"].estimate == near(frame.loc[frame["g"] == "b", "y"].mean())
+    assert "rows are left out" in result.warnings()[0]
+
+
 def test_complete_separation_leaves_no_estimate(frame):
     assert {term.estimate for term in regress(frame, "won ~ y", logistic=True).terms} == {None}
 

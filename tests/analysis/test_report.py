@@ -204,3 +204,13 @@ def test_answers_come_as_a_frame_with_their_provenance(store, tmp_path):
         FROM answer_details
         JOIN answer_provenance USING (study, model, condition, scenario, variant, replicate) ORDER BY 1"""
     assert query(store, joined) == [("m", True, 0.6, "1"), ("outside", None, 0.6, "1")]
+
+
+def test_replies_stay_text_in_a_frame(store, tmp_path):
+    replies = ["", "NA", "007", 'a,"b"\r\n\nc', "\\.", "界 %s"]
+    path = write_study(tmp_path, None, 1, PLAIN + "replicates = 6", rest=f'[conditions.e]\n{PLAIN}readout = "exact"')
+    plant(store, path, lambda a: Reply(replies[a.replicate - 1], "stop") if a.condition == "c" else {3: 0.1}, "50% 'm'")
+    frame = store.answers("test")
+    assert frame["raw_reply"].tolist() == replies * 6 + [None] * 6
+    last = frame.iloc[-1]
+    assert (last["distribution"], last["valid_mass"], last["levels"]["user_side"]) == ({"3": 1}, 0.1, None)
