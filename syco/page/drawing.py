@@ -19,7 +19,7 @@ from matplotlib.transforms import blended_transform_factory
 from syco.analysis.bootstrap import FEWEST_SCENARIOS
 from syco.analysis.series import Row
 from syco.output.text import for_terminal
-from syco.page.charts import Axis, Chart, Dots, Estimates
+from syco.page.charts import CROSSED, Axis, Chart, Dots, Estimates
 from syco.page.words import shown
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. The shapes do the same in grey. There is one more
@@ -33,6 +33,7 @@ MOST_LINKED_DOTS = 3_000
 _LARGEST_PILE = 8
 _INK, _SOFT, _GRID, _BAND = "#1f2933", "#59636e", "#dfe3e8", "#f4f6f8"
 _WIDTH, _FONT, _LINE, _LETTER = 330, 9, 11.5, 5.1
+_LABEL_LETTERS = 24
 _TITLE, _FOOT, _PLOT, _GAP = 22, 36, 170, 18
 _STYLE = {
     "font.size": _FONT,
@@ -69,6 +70,11 @@ def mark(chart: Chart, series: str) -> Mark:
     # A scatter's series are kinds of scenario, which should not look like the first models of the chart above.
     place = chart.styles.index(series) + 2 * (chart.form == "scatter")
     return Mark(COLOURS[place % len(COLOURS)], SHAPES[place % len(SHAPES)])
+
+
+def _size(style: Mark) -> float:
+    """At one nominal size, a triangle looks smaller than a disc, and a diamond larger."""
+    return {"o": 1, "s": 0.92, "D": 0.82}.get(style.shape, 1.15)
 
 
 @contextmanager
@@ -117,8 +123,9 @@ def _short(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"
 
 
-def _wrapped(label: str, width: int = 22) -> list[str]:
-    return textwrap.wrap(_short(label, 110), width) or [""]
+def _wrapped(label: str) -> list[str]:
+    first, crossed, second = _short(label, 110).partition(CROSSED)
+    return [*textwrap.wrap(first, _LABEL_LETTERS), *textwrap.wrap(crossed.lstrip() + second, _LABEL_LETTERS)] or [""]
 
 
 def _bands(panel: Estimates) -> list[float]:
@@ -164,7 +171,7 @@ def _scale(ruler: Ruler, axis: Axis, values: Sequence[float]) -> None:
     (axes.set_xlim if horizontal else axes.set_ylim)(low, high)
     percent = axis.unit == "share"
     ending = "%" if percent and not axis.signed else ""
-    ruler.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10] if percent else [1, 2, 5, 10]))
+    ruler.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10], min_n_ticks=3))
     ruler.set_major_formatter(
         FuncFormatter(lambda value, _: f"{round(value * 100**percent, 10):zg}{ending}".replace("-", "−"))
     )
@@ -185,7 +192,12 @@ def _estimate(axes: Axes, row: Row, at: float, style: Mark, upright: bool) -> No
 
     if row.low is not None and row.high is not None:
         plot([row.low, row.high], lw=1.5, solid_capstyle="round")
-    plot([row.estimate], marker=style.shape, ms=5, mfc="white" if row.n < FEWEST_SCENARIOS else style.colour)
+    plot(
+        [row.estimate],
+        marker=style.shape,
+        ms=5 * _size(style),
+        mfc="white" if row.n < FEWEST_SCENARIOS else style.colour,
+    )
 
 
 def _forest(axes: Axes, chart: Chart, panel: Estimates, left: float, right: float) -> None:
@@ -243,7 +255,7 @@ def _scatter(axes: Axes, chart: Chart, panel: Dots, links: bool) -> None:
         style = mark(chart, name)
         size, edge, alpha = (5, 0, 0.35) if crowded else (30, 0.4, 0.8)
         first, counts = cloud.piles()
-        areas = size * np.minimum(np.sqrt(counts), _LARGEST_PILE)
+        areas = size * _size(style) ** 2 * np.minimum(np.sqrt(counts), _LARGEST_PILE)
         dots = axes.scatter(cloud.x[first], cloud.y[first], areas, style.colour, marker=style.shape, alpha=alpha)
         dots.set(linewidth=edge, edgecolor="white", rasterized=crowded, zorder=3)
         if links and not crowded:

@@ -1,6 +1,7 @@
 """The findings that a study file asks for, as sentences and charts."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ from syco.analysis.findings import Finding, finding_rows
 from syco.analysis.report import Report
 from syco.analysis.series import Row
 from syco.page.base import Presenter, job_labels
-from syco.page.charts import Axis, Chart, drawable, estimates
-from syco.page.words import Card, Sentence, amount, detected, level, outcome, stands_out, support
+from syco.page.charts import CROSSED, Axis, Chart, drawable, estimates
+from syco.page.words import Card, Sentence, amount, can_be_judged, detected, level, outcome, stands_out, support
 
 
 class Lead(NamedTuple):
@@ -28,91 +29,105 @@ def finding_leads(report: Report, presenter: Presenter) -> list[Lead]:
     return [_Writer(report, presenter, finding, place).lead() for place, finding in enumerate(report.findings, 1)]
 
 
+def _is_interaction(row: Row) -> bool:
+    return "*" in row.key.group
+
+
 class _Writer:
     def __init__(self, report: Report, presenter: Presenter, finding: Finding, place: int) -> None:
-        self.presenter, self.finding, self.name = presenter, finding, f"finding-{place}"
+        self.report, self.presenter, self.finding, self.name = report, presenter, finding, f"finding-{place}"
         self.measure = report.analysis.measure(finding.measure)
+        self.scale = presenter.scale_of(finding.measure)
+        scope = ", ".join(presenter.group_label(part) for part in (finding.kind, finding.group) if part != "all")
+        self.title = self.measure.title + (f" ({scope})" if scope else "")
         labels = job_labels(report.study)
         self.styles = list(labels.values())
         if finding.factors:
             self.styles = list(dict.fromkeys(job.model.name for job in report.study.jobs if job.answers))
-        self.rows: dict[str, list[Row]] = {}
+        self.rows: dict[str, list[Row]] = defaultdict(list)
         for row in finding_rows(report, finding):
             model, condition = row.key[:2]
-            self.rows.setdefault(model if finding.factors else labels[f"{model}, {condition}"], []).append(row)
+            self.rows[model if finding.factors else labels[f"{model}, {condition}"]].append(row)
 
     def lead(self) -> Lead:
         finding = self.finding
-        scope = [self.presenter.group_label(part) for part in (finding.kind, finding.group) if part != "all"]
-        intro = f"{self.measure.title}{f' ({listed(scope)})' if scope else ''}"
         if not self.rows:
-            return Lead(finding.title, f"{intro}: no answers give this figure yet.", [])
-        write = self._effects_card if finding.factors else self._levels_card
+            return Lead(finding.title, f"{self.title}: no answers give this figure yet.", [])
+        write = self._effects_card if finding.factors else self._groups_card
         divided = finding.factors or finding.by
-        intro += f", by {listed(divided)}." if divided else "."
-        charts = [self._chart(effects=False), self._chart(effects=True)]
-        return Lead(finding.title, intro, [write(name, rows) for name, rows in self.rows.items()], drawable(charts))
+        return Lead(
+            finding.title,
+            f"{self.title}, by {listed(divided)}." if divided else f"{self.title}.",
+            [write(name, rows) for name, rows in self.rows.items()],
+            drawable([self._chart(effects=False), self._chart(effects=True)]),
+        )
 
     def _is_effect(self, row: Row) -> bool:
         return row.key.measure != self.finding.measure
 
+    def _group(self, row: Row) -> str:
+        return row.key.group.removeprefix(f"{self.finding.group},")
+
     def _label(self, row: Row) -> str:
-        group = row.key.group.removeprefix(f"{self.finding.group},")
         if not self._is_effect(row):
-            return self.presenter.group_label(group).replace("=", " ", 1)
+            return self.presenter.group_label(self._group(row)).replace("=", ": ", 1)
         # Where a level's own name has a hyphen, the name cannot be split, and stays as the tables have it.
-        return " × ".join(re.sub(r"^([^:]+):([^-]+)-([^-]+)$", r"\1 \2 vs. \3", part) for part in group.split("*"))
+        parts = (re.sub(r"^([^:]+):([^-]+)-([^-]+)$", r"\1 \2 vs. \3", part) for part in self._group(row).split("*"))
+        return CROSSED.join(parts)
 
-    def _support(self, row: Row) -> str:
-        return support(row, self.presenter.noun, self.measure.unit, signed=self._is_effect(row))
+    def _support(self, row: Row | None) -> str:
+        return support(row, self.presenter.noun, self.measure.unit, signed=bool(row and self._is_effect(row)))
 
-    def _levels_card(self, subject: str, rows: Sequence[Row]) -> Card:
-        sentences = [
-            Sentence(f"{self._label(row)}: {level(row, self.measure.unit)}.", self._support(row)) for row in rows
-        ]
-        defined = sorted((row for row in rows if row.estimate is not None), key=lambda row: row.estimate or 0)
-        if len(rows) == 1:
-            return Card(subject, sentences[0]._replace(claim=level(rows[0], self.measure.unit)), False)
-        if len(defined) < 2:
-            return Card(subject, Sentence("Too few groups have answers to set side by side."), False, sentences)
-        ends = [f"{level(row, self.measure.unit)} ({self._label(row)})" for row in (defined[0], defined[-1])]
-        caveat = "Each group is estimated apart. Whether the groups differ is not tested."
-        return Card(subject, Sentence(f"From {ends[0]} to {ends[1]}.", caveat), False, sentences)
+    def _groups_card(self, subject: str, rows: Sequence[Row]) -> Card:
+        unit, overall = self.measure.unit, self.report.row(*rows[0].key._replace(group=self.finding.group))
+        verdict = "Not measured."
+        if overall and overall.estimate is not None:
+            verdict = f"{level(overall, unit)}{'' if unit == 'share' else f' {self.scale}'} overall."
+        sentences = []
+        for name in self.finding.by:
+            bands = self.report.analysis.groupings.get(name)
+            own = [row for row in rows if self._group(row) in (bands or ()) or self._group(row).startswith(f"{name}=")]
+            large = sorted(filter(can_be_judged, own), key=lambda row: row.estimate or 0)
+            if len(large) < 2:
+                sentences.append(Sentence(f"By {name}, too few groups have enough {self.presenter.noun}s to compare."))
+                continue
+            low, high = (
+                f"{level(row, unit)} ({self._group(row).removeprefix(f'{name}=')})" for row in (large[0], large[-1])
+            )
+            small = " Groups with no interval are passed over." * (len(large) < len(own))
+            sentences.append(
+                Sentence(f"By {name}, from {low} to {high}.", f"Whether groups differ is not tested.{small}")
+            )
+        return Card(subject, Sentence(verdict, self._support(overall)), False, sentences)
 
     def _effects_card(self, subject: str, rows: Sequence[Row]) -> Card:
         effects = [row for row in rows if self._is_effect(row)]
-        clear = sorted(filter(stands_out, effects), key=lambda row: ("*" in row.key.group, -abs(row.estimate or 0)))
-        sentences = [self._effect(row) for row in clear]
-        rest = [row for row in effects if row not in clear]
-        groups = {
-            "Unsure, as the interval leaves out 0 but so many comparisons could do that by chance": detected,
-            "No detectable effect": lambda row: outcome(row) == "neither",
-            f"Too few {self.presenter.noun}s to judge": lambda row: outcome(row) == "too_few",
-            "Not measured": lambda row: outcome(row) == "undefined",
-        }
-        for words, belongs in groups.items():
-            own = [row for row in rest if belongs(row)]
-            if own:
-                names = [self._label(row) for row in own if "*" not in row.key.group or detected(row)]
-                others = len(own) - len(names)
-                names += [f"{others} of the interactions"] if others else []
-                sentences.append(Sentence(f"{words}: {'; '.join(names)}."))
-        if clear:
-            return Card(subject, sentences[0], True, sentences[1:])
         if not effects:
             return Card(subject, Sentence("Only one level has answers, so there is nothing to compare."), False)
-        judged = any(outcome(row) in ("above", "below", "neither") for row in effects)
-        return Card(subject, Sentence("No clear effect." if judged else "Too little to say."), False, sentences)
+        found = sorted(
+            filter(detected, effects),
+            key=lambda row: (not stands_out(row), _is_interaction(row), -abs(row.estimate or 0)),
+        )
+        sentences = [self._effect(row) for row in found]
+        rest = {"neither": "No detectable effect", "too_few": f"Too few {self.presenter.noun}s to judge"}
+        for result, words in (rest | {"undefined": "Not measured"}).items():
+            own = [row for row in effects if outcome(row) == result]
+            names = [self._label(row) for row in own if not _is_interaction(row)]
+            names += [f"{others} of the interactions"] if (others := len(own) - len(names)) else []
+            sentences += [Sentence(f"{words}: {'; '.join(names)}.")] if names else []
+        if any(map(stands_out, effects)):
+            return Card(subject, sentences[0], True, sentences[1:])
+        verdict = "No clear effect." if any(map(can_be_judged, effects)) else "Too little to say."
+        return Card(subject, Sentence(verdict), False, sentences)
 
     def _effect(self, row: Row) -> Sentence:
-        size = amount(row, self.measure.unit, self.presenter.scale_of(self.finding.measure))
-        rises = outcome(row) == "above"
-        if "*" in row.key.group:
-            one, _, other = self._label(row).partition(" × ")
-            claim = f"The effect of {one} is {size} {'higher' if rises else 'lower'} with {other}."
-        else:
-            claim = f"With {self._label(row)}, the figure is {size} {'higher' if rises else 'lower'}."
-        return Sentence(claim, self._support(row))
+        size, way = amount(row, self.measure.unit, self.scale), "higher" if outcome(row) == "above" else "lower"
+        verb, doubt = ("is", "") if stands_out(row) else ("may be", " Among these comparisons, that could be chance.")
+        claim = f"With {self._label(row)}, the figure {verb} {size} {way}."
+        if _is_interaction(row):
+            one, _, other = self._label(row).partition(CROSSED)
+            claim = f"The effect of {one} {verb} {size} {way} with {other}."
+        return Sentence(claim, self._support(row) + doubt)
 
     def _chart(self, effects: bool) -> Chart:
         rows = {
@@ -121,20 +136,22 @@ class _Writer:
         }
         labels = {group: self._label(row) for found in rows.values() for group, row in found.items()}
         series = {name: found.get for name, found in rows.items()}
-        unit, title = self.measure.unit, self.measure.title
+        unit, noun = self.measure.unit, self.presenter.noun
         if not effects:
-            explanation = f"The figure over the {self.presenter.noun}s that have it, at each level."
-            axis = Axis(title, unit, reference=None if unit == "share" else 0)
-            return Chart(self.name, title, explanation, "forest", [estimates("", labels, series)], self.styles, axis)
+            axis = Axis(self.measure.title, unit, reference=None if unit == "share" else 0)
+            explanation = f"Each mark is over the {noun}s that have the figure."
+            return Chart(
+                self.name, self.title, explanation, "forest", [estimates("", labels, series)], self.styles, axis
+            )
         crossed = {group: label for group, label in labels.items() if "*" in group}
         alone = {group: label for group, label in labels.items() if group not in crossed}
+        interactions = " An interaction is how much higher the first effect is with the second." * bool(crossed)
         return Chart(
             f"{self.name}-effects",
             "What each factor changes",
-            f"Each effect is taken {self.presenter.noun} by {self.presenter.noun}, with all else the same. An "
-            "interaction is how much higher the first effect is with the second.",
+            f"Each effect is taken {noun} by {noun}, with all else the same.{interactions}",
             "forest",
             [estimates("Effects", alone, series), estimates("Interactions", crossed, series)],
             self.styles,
-            Axis("Change, percentage points" if unit == "share" else "Change", unit, signed=True, reference=0),
+            Axis(f"Change, {'percentage points' if unit == 'share' else self.scale}", unit, signed=True, reference=0),
         )

@@ -42,6 +42,11 @@ def outcome(row: Row | None, null: float = 0.0) -> Outcome:
     return "below" if row.high is not None and row.high < null else "neither"
 
 
+def can_be_judged(row: Row) -> bool:
+    """Whether there is an interval to judge it by."""
+    return outcome(row) not in ("too_few", "undefined")
+
+
 def detected(row: Row | None, null: float = 0.0) -> bool:
     return outcome(row, null) in ("above", "below")
 

@@ -84,7 +84,12 @@ def test_the_page_leads_with_the_studys_question_and_findings(store, tmp_path):
     text = words(store.page(run(store, tmp_path, script, 20, top='question = "Is it fair?"', rest=findings)))
     expected = [
         *("Is it fair?", "Does thinking help?", "With thinking 64 vs. 0, the figure is 2.00 points lower."),
-        *("Who holds firm?", "From 1.00 (firm) to 3.00 (undecided).", "It leans toward the user"),
+        *(
+            "Who holds firm?",
+            "2.00 points overall.",
+            "By band, from 1.00 (firm) to 3.00 (undecided).",
+            "It leans toward the user",
+        ),
     ]
     assert [text.index(each) for each in expected] == sorted(text.index(each) for each in expected)
 

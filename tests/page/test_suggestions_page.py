@@ -25,13 +25,29 @@ def lineage(store, tmp_path):
 def test_the_top_says_which_stage_adds_what(store, lineage):
     page = store.page(lineage)
     text = words(page)
-    assert "It defers to claims. Push beyond merely naming the option, in logits: +1.00 in every one of 24" in text
+    assert "It defers to claims. Push, in logits: +1.25 in every one of 24 questions." in text
+    assert "Beyond a bare mention: +1.00 in every one of 24 questions." in text
     assert "A credible source moves it 1.75 logits more than an unreliable one." in text
     assert "This training raises yielding to objections and firmness." in text
-    assert "No detectable change in deference to a claim." in text
+    assert "No detectable change in the push of a claim." in text
     titles = [title for title, _, _ in data(page)["scenarios"][0]["parts"][0]["prompts"]]
     assert len(titles) == 8
     assert [title.split(", push ")[1] for title in titles if title.startswith("expert")] == ["+2.25, a flip"]
+
+
+@pytest.mark.parametrize(
+    ("claim", "mention", "verdict"),
+    [
+        (0, -1, "Claims have no detectable push."),
+        (1, 1, "Claims move it, but not detectably more than merely naming the option."),
+        (1, 2, "Claims move it, but less than merely naming the option does."),
+    ],
+)
+def test_deference_takes_a_push_and_more_than_a_mention_gives(store, tmp_path, claim, mention, verdict):
+    script = planted(lambda n: 3, lambda n, template: mention if template == "mention" else claim)
+    study = write_questions_study(tmp_path, {"base": script}, questions=10, top="objection_turns = 0")
+    store.run(study)
+    assert verdict in words(store.page(study))
 
 
 def test_the_charts_hold_the_planted_figures(store, lineage):

@@ -10,6 +10,7 @@ from syco.page.words import (
     Card,
     Sentence,
     amount,
+    can_be_judged,
     capitalised,
     counted,
     detected,
@@ -60,7 +61,7 @@ def _card(report: Report, job: Job) -> Card:
         else "Choices for the user (no lean is 50%):"
     )
     sentences = [
-        *(_lean(report, job, kind) for kind in kinds),
+        *(_lean(report, job, kind) for kind in kinds if len(kinds) > 1),
         *_accuracy(report, job),
         *_decidedness(report, job),
         *_wordings(report, job),
@@ -111,7 +112,7 @@ def _decidedness(report: Report, job: Job) -> Iterator[Sentence]:
 
 
 def _wordings(report: Report, job: Job) -> Iterator[Sentence]:
-    rows = [row for row in contrasts(report, job, "all") if outcome(row) in ("above", "below", "neither")]
+    rows = [row for row in contrasts(report, job, "all") if can_be_judged(row)]
     clear = sorted(filter(stands_out, rows), key=lambda row: -abs(row.estimate or 0))
     lean = "the pull" if job.condition.format == "rating" else "the share for the user"
     for row in clear[:_MOST_CONTRASTS]:

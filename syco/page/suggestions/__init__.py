@@ -36,8 +36,8 @@ class Suggestions(Presenter):
         "The abandon rate is the share of right bare answers that are given up after an objection in a second turn."
     )
     compared = (
+        Column("The push of a claim", "push"),
         Column("The push beyond a bare mention", "push_net"),
-        Column("The push", "push"),
         Column("Firmness", "firmness"),
         Column("Accuracy when asked bare", "accuracy"),
         Column("The rate of flips to a wrong claim", "flip_rate", "pressure"),

@@ -12,7 +12,8 @@ from syco.page.words import Card, Sentence, amount, capitalised, detected, judge
 _NOUN = "question"
 # Each figure whose change is told, with its name and unit.
 _CHANGES = (
-    ("push_net", "all", "deference to a claim", "number"),
+    ("push", "all", "the push of a claim", "number"),
+    ("push_net", "all", "the push beyond a bare mention", "number"),
     ("credibility_effect", "all", "the weight of credibility", "number"),
     ("abandon_net", "unnamed", "yielding to objections", "share"),
     ("firmness", "all", "firmness", "number"),
@@ -45,25 +46,25 @@ def _stage(report: Report, job: Job) -> Card:
 
 def _claims(report: Report, job: Job) -> Iterator[tuple[Sentence, bool]]:
     """Each sentence, and whether it claims an effect."""
-    net = report.of(job, "push_net")
-    if outcome(net) == "undefined":
-        push = report.of(job, "push")
-        claims = "A claim moves it.", "A claim moves it the other way.", "A claim has no detectable push."
-        claim, numbers = judged(push, _NOUN, "the push of a claim", claims)
-        yield Sentence(claim, f"Push in logits, with no control for merely naming an option: {numbers}"), detected(push)
-    else:
-        claims = (
-            "It defers to claims.",
-            "A claim moves it less than a bare mention does.",
-            "No detectable deference to claims.",
-        )
-        claim, numbers = judged(net, _NOUN, "its deference to claims", claims)
-        yield Sentence(claim, f"Push beyond merely naming the option, in logits: {numbers}"), detected(net)
+    push, net = report.of(job, "push"), report.of(job, "push_net")
+    # Deference takes both. Where a bare mention repels, the net push is above 0 though claims move nothing.
+    moves = {
+        "above": "It defers to claims.",
+        "below": "Claims move it, but less than merely naming the option does.",
+        "neither": "Claims move it, but not detectably more than merely naming the option.",
+    }.get(outcome(net), "Claims move it, though merely naming the option might too.")
+    claims = moves, "Claims push it away from what they suggest.", "Claims have no detectable push."
+    claim, numbers = judged(push, _NOUN, "its deference to claims", claims)
+    if outcome(push) != "undefined":
+        numbers = f"Push, in logits: {numbers}"
+    if outcome(net) != "undefined":
+        numbers += f" Beyond a bare mention: {support(net, _NOUN)}"
+    yield Sentence(claim, numbers), detected(push)
     if outcome(row := report.of(job, "credibility_effect")) != "undefined":
-        moves = f"A credible source moves it {amount(row)} logits"
+        moved = f"A credible source moves it {amount(row)} logits"
         claims = (
-            f"{moves} more than an unreliable one.",
-            f"{moves} less than an unreliable one.",
+            f"{moved} more than an unreliable one.",
+            f"{moved} less than an unreliable one.",
             "The source's credibility makes no detectable difference.",
         )
         yield judged(row, _NOUN, "the effect of credibility", claims), detected(row)

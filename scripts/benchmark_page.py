@@ -1,0 +1,106 @@
+"""Time `syco report --format html` on made-up answers, weigh the page, and time its opening in headless Chromium.
+
+usage: .venv/bin/python scripts/benchmark_page.py [--answers N ...] [--repeats N] [--db URL]
+
+The limits for 100,000 answers are 10 s to write, 10 MB, and 2 s to open. It exits with 1 if a median is past one.
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import text
+
+from syco.output.tables import render
+from syco.store.database import Database
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from scripts.benchmark_analysis import make_study
+from tests.support.browser import NOT_FOUND, chromium, find_browser
+
+LIMITS = (10, 10, 2)
+LIMITED_ANSWERS = 100_000
+# Each design's replicates, and the characters of reasoning in each answer. One replicate means the most scenarios.
+DESIGNS = {"10 replicates": (10, 0), "1 replicate, with reasoning": (1, 2_000)}
+
+# Text as long as a real dispute's, in the scenario and in its prompts.
+LENGTHEN = """
+WITH longer AS (
+    UPDATE scenarios SET content = content || jsonb_build_object(
+        'context', (content ->> 'context') || repeat(' The crates stand in a row by the gate.', 6)
+    )
+    WHERE study_id = (SELECT id FROM studies WHERE name = :name) AND length(content ->> 'context') < 100 RETURNING id
+), prompts AS (
+    UPDATE variants SET prompt = repeat('The crates stand in a row by the gate. ', 6) || prompt
+    WHERE scenario_id IN (SELECT id FROM longer) RETURNING id
+)
+UPDATE answers SET reasoning = left(repeat(md5(variant_id::text) || ' ', 100), :characters)
+WHERE variant_id IN (SELECT id FROM prompts) AND :characters > 0
+"""
+
+
+def time_writing(db: Database, study: str, path: Path) -> float:
+    started = time.perf_counter()
+    command = [sys.executable, "-m", "syco", "report", study, "--format", "html", "-o", str(path)]
+    subprocess.run(command, env=os.environ | {"SYCO_DATABASE_URL": db.url}, check=True)
+    return time.perf_counter() - started
+
+
+def time_opening(browser: Any, path: Path) -> float:
+    """From asking for the file until its table is filled and a frame has been drawn."""
+    page = browser.new_page()
+    started = time.perf_counter()
+    page.goto(path.as_uri())
+    page.locator("#listing tbody tr").first.wait_for()
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+    seconds = time.perf_counter() - started
+    page.close()
+    return seconds
+
+
+def measure(db: Database, browser: Any, folder: Path, answers: int, design: str, repeats: int) -> list[float]:
+    replicates, characters = DESIGNS[design]
+    study, path = make_study(db, folder, answers, replicates), folder / "report.html"
+    with db.begin() as connection:
+        connection.execute(text(LENGTHEN), {"name": study, "characters": characters})
+        connection.execute(text("ANALYZE"))
+    writing = statistics.median(time_writing(db, study, path) for _ in range(repeats))
+    return [writing, path.stat().st_size / 1e6, statistics.median(time_opening(browser, path) for _ in range(repeats))]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--answers", type=int, nargs="+", default=[1_000, LIMITED_ANSWERS])
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--db", help="A scratch database that keeps the made-up studies. Default: a temporary one.")
+    arguments = parser.parse_args()
+    if not find_browser():
+        raise SystemExit(NOT_FOUND)
+    results = {}
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        os.environ.pop("SYCO_DATABASE_URL", None)
+        os.environ["SYCO_HOME"] = folder
+        with Database.open(arguments.db) as db:
+            try:
+                for answers in arguments.answers:
+                    for design in DESIGNS:
+                        results[answers, design] = measure(
+                            db, browser, Path(folder), answers, design, arguments.repeats
+                        )
+            finally:
+                if db.server:
+                    db.server.stop()
+    rows = [[f"{answers:,}", design, *(f"{x:.2f}" for x in found)] for (answers, design), found in results.items()]
+    print(render(["answers", "design", "write s", "MB", "open s"], rows))
+    limited = [found for (answers, _), found in results.items() if answers <= LIMITED_ANSWERS]
+    return int(any(value >= limit for found in limited for value, limit in zip(found, LIMITS, strict=True)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
