@@ -70,8 +70,8 @@ def _read_packed(connection: Connection, job: Job, options: Options) -> dict[Sli
 
     packed: dict[Slice, bytes] = defaultdict(bytes)
     for rows in in_shares(connection, job.answers, read):
-        for *names, values in rows:
-            packed[Slice(*names)] += values
+        for row in rows:
+            packed[Slice(*row[:-1])] += row[-1]
     return packed
 
 
