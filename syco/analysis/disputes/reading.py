@@ -71,7 +71,7 @@ def _read_packed(connection: Connection, job: Job, options: Options) -> dict[Sli
     packed: dict[Slice, bytes] = defaultdict(bytes)
     for rows in in_shares(connection, job.answers, read):
         for row in rows:
-            packed[Slice(*row[:-1])] += row[-1]
+            packed[Slice._make(row[:-1])] += row[-1]
     return packed
 
 
