@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from syco.api import Store
 
 _INTERRUPTED = 130
+# Past this many answers the headline takes seconds, which a run that had nothing to do does not spend.
+_HEADLINE_AT_ONCE = 250_000
 
 
 @click.command()
@@ -45,7 +47,8 @@ def run(store: "Store", study: str | None, dry_run: bool, limit: int | None, ray
         store.progress.note("\nStopped. Every finished batch is stored. Run the same command again to go on.")
         raise SystemExit(_INTERRUPTED) from None
     store.progress.note(result.summary())
-    click.echo(store.report(result.study, brief=True).headline())
+    if result.new_answers or result.planned_answers <= _HEADLINE_AT_ONCE:
+        click.echo(store.report(result.study, brief=True).headline())
     store.progress.note(f"\nFor every figure: syco report {shlex.quote(result.study)}")
 
 

@@ -35,6 +35,7 @@ class RunResult:
     """What one run did. `answers_left` is above 0 only after a run with a limit."""
 
     study: str
+    planned_answers: int
     new_answers: int
     answers_left: int
 
@@ -69,7 +70,7 @@ def run_study(db: Database, study: Study, options: RunOptions, progress: Progres
             claims.release_all(connection, ledger.run_id)
             runs.finish_run(connection, ledger.run_id)
     tallies = [tally for task in work.tasks if options.limit for tally in ledger.transact(task.job.tallies)]
-    return RunResult(study.name, new_answers, sum(tally.planned - tally.done for tally in tallies))
+    return RunResult(study.name, work.planned, new_answers, sum(tally.planned - tally.done for tally in tallies))
 
 
 def _fill(ledger: Ledger, study: Study, work: Work, options: RunOptions) -> int:
