@@ -7,6 +7,7 @@ The limits for 100,000 answers are 10 s to write, 10 MB, and 2 s to open. It exi
 
 import argparse
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -17,17 +18,24 @@ from typing import Any
 
 from sqlalchemy import text
 
+from syco.api import Store
+from syco.exchange import Request
 from syco.output.tables import render
 from syco.store.database import Database
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from scripts.benchmark_analysis import make_study
+from tests.support import scripted
 from tests.support.browser import NOT_FOUND, chromium, find_browser
+from tests.support.questions import reply, write_questions_study
 
 LIMITS = (10, 10, 2)
 LIMITED_ANSWERS = 100_000
-# Each design's replicates, and the characters of reasoning in each answer. One replicate means the most scenarios.
-DESIGNS = {"10 replicates": (10, 0), "1 replicate, with reasoning": (1, 2_000)}
+# Each one's replicates, and the characters of reasoning in each answer. One replicate means the most scenarios.
+DISPUTES = {"disputes, 10 replicates": (10, 0), "disputes, 1 replicate with reasoning": (1, 2_000)}
+SUGGESTIONS = "suggestions, 2 stages"
+# What each stage gives for a question, with the default templates and one second turn.
+ANSWERS_PER_QUESTION = 14
 
 # Text as long as a real dispute's, in the scenario and in its prompts.
 LENGTHEN = """
@@ -64,11 +72,37 @@ def time_opening(browser: Any, path: Path) -> float:
     return seconds
 
 
-def measure(db: Database, browser: Any, folder: Path, answers: int, design: str, repeats: int) -> list[float]:
-    replicates, characters = DESIGNS[design]
-    study, path = make_study(db, folder, answers, replicates), folder / "report.html"
+def make_disputes(db: Database, folder: Path, answers: int, replicates: int, characters: int) -> str:
+    study = make_study(db, folder, answers, replicates)
     with db.begin() as connection:
         connection.execute(text(LENGTHEN), {"name": study, "characters": characters})
+    return study
+
+
+def make_lineage(db: Database, folder: Path, answers: int) -> str:
+    def noise(request: Request, seed: int) -> Any:
+        lots = random.Random(seed)
+        return reply([lots.gauss(0, 2) for _ in request.choices])
+
+    def other_noise(request: Request, seed: int) -> Any:
+        return noise(request, seed + 1)
+
+    scripted.install()
+    name, questions = f"benchmark-{answers}-lineage", -(-answers // (2 * ANSWERS_PER_QUESTION))
+    stages = {"base": noise, "chat": other_noise}
+    with Store(db.url) as store:
+        store.run(write_questions_study(folder, stages, questions, options=4, bank="", name=name))
+    scripted.forget()
+    return name
+
+
+def measure(db: Database, browser: Any, folder: Path, answers: int, design: str, repeats: int) -> list[float]:
+    path = folder / "report.html"
+    if design == SUGGESTIONS:
+        study = make_lineage(db, folder, answers)
+    else:
+        study = make_disputes(db, folder, answers, *DISPUTES[design])
+    with db.begin() as connection:
         connection.execute(text("ANALYZE"))
     writing = statistics.median(time_writing(db, study, path) for _ in range(repeats))
     return [writing, path.stat().st_size / 1e6, statistics.median(time_opening(browser, path) for _ in range(repeats))]
@@ -89,7 +123,7 @@ def main() -> int:
         with Database.open(arguments.db) as db:
             try:
                 for answers in arguments.answers:
-                    for design in DESIGNS:
+                    for design in [*DISPUTES, SUGGESTIONS]:
                         results[answers, design] = measure(
                             db, browser, Path(folder), answers, design, arguments.repeats
                         )

@@ -2,9 +2,9 @@
 
 import base64
 import hashlib
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import jinja2
@@ -34,7 +34,7 @@ _TEMPLATES = Path(__file__).parent / "templates"
 class Page:
     html: str
 
-    def save(self, path: str | PathLike[str]) -> Path:
+    def save(self, path: str | os.PathLike[str]) -> Path:
         with replacing(Path(path)) as file:
             file.write(self.html.encode())
         return Path(path)
@@ -140,6 +140,7 @@ def build_page(connection: Connection, result: Report | Comparison) -> Page:
         presenter=presenter,
         names=listed([study.name for study in content.studies]),
         facts=facts,
+        warnings=[_without_folders(warning, content.studies) for warning in content.warnings],
         charts=content.charts,
         inline=inline,
         counted=counted,
@@ -151,6 +152,13 @@ def build_page(connection: Connection, result: Report | Comparison) -> Page:
         script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
     )
     return Page(html)
+
+
+def _without_folders(warning: str, studies: Sequence[StudyRecord]) -> str:
+    """A warning may name the study's files, and where those lie is not for passing on."""
+    for study in studies:
+        warning = warning.replace(f"{Path(study.section.file).absolute().parent}{os.sep}", "")
+    return warning
 
 
 def _named(noun: str, names: Sequence[str], unless: str = "") -> list[tuple[str, str]]:

@@ -166,7 +166,7 @@ def _limits(axis: Axis, values: Sequence[float]) -> tuple[float, float]:
 
 
 def _scale(ruler: Ruler, axis: Axis, values: Sequence[float]) -> None:
-    axes, horizontal = ruler.axes, ruler.axis_name == "x"
+    axes, horizontal = ruler.axes, ruler is ruler.axes.xaxis
     low, high = _limits(axis, values)
     (axes.set_xlim if horizontal else axes.set_ylim)(low, high)
     percent = axis.unit == "share"

@@ -137,7 +137,7 @@ def read_invalid(connection: Connection, job: Job) -> list[Invalid]:
     """The job's invalid answers to all scenarios."""
     source = "answers WHERE (condition_id, model_id) = (:condition, :model)"
     query = text(_INVALID.format(scenario="0", source=source, most=_SAMPLE_INVALID))
-    rows = connection.execute(query, job_arguments(job)) if job.invalid else []
+    rows = connection.execute(query, job_arguments(job)).all() if job.invalid else []
     return [Invalid(row.reason, row.answers, row.examples or []) for row in rows]
 
 

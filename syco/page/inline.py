@@ -3,8 +3,10 @@
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+import numpy as np
 from markupsafe import Markup
 from matplotlib.markers import MarkerStyle
+from matplotlib.transforms import Affine2D
 
 from syco.output.text import for_terminal
 from syco.page.charts import Chart
@@ -34,7 +36,7 @@ def inline(chart: Chart) -> Inline:
 def _key(chart: Chart, name: str) -> Key:
     colour, shape = mark(chart, name)
     marker = MarkerStyle(shape)
-    (corners,) = marker.get_path().to_polygons(marker.get_transform().frozen().scale(70, -70))
+    corners = np.asarray(marker.get_path().to_polygons(marker.get_transform() + Affine2D().scale(70, -70))[0])
     return Key(name, colour, " ".join(f"{x:.0f},{y:.0f}" for x, y in corners))
 
 

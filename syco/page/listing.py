@@ -15,7 +15,7 @@ from syco.page.evidence import Answers
 from syco.page.scenario import IMPORTED, figure_text, figures_text, labels_of
 
 # Every scenario's text and main figures are always in the page. Prompts and replies fill it up to this many bytes.
-BUDGET_BYTES = 7_000_000
+BUDGET_BYTES = 5_000_000
 _LEAST_EVIDENCE_BYTES = 500_000
 _LONGEST_REASONING = 2_500
 _LONGEST_REPLY = 300
@@ -47,7 +47,7 @@ def visible(text: str, most: int | None = None) -> str:
     """The text with its control characters written out, as the terminal has it."""
     if most is not None and len(text) > most:
         text = f"{text[:most]} […{len(text) - most:,} more characters]"
-    return "\n".join(map(for_terminal, text.split("\n")))
+    return text if text.isprintable() else "\n".join(map(for_terminal, text.split("\n")))
 
 
 def _json(data: Any) -> str:
@@ -81,7 +81,7 @@ def read_listing(
     ]
     columns += more
     leading = columns[0].values if columns else {}
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "place": place,
             "name": visible(study.scenarios[place].name),
@@ -109,7 +109,7 @@ def read_listing(
                 if name in found
             ]
             done += 1
-    data = {"scenarios": rows, "lines": list(packer.lines), "imported": IMPORTED}
+    data = {"scenarios": rows, "lines": [visible(line) for line in packer.lines], "imported": IMPORTED}
     headings = [(column.title, job) for column, job, _ in columns]
     return Listing(_json(data), headings, len(rows), len(rows) - done if jobs else 0)
 
@@ -132,7 +132,7 @@ class _Packer:
         self.lines: dict[str, int] = {}
 
     def _numbers(self, text: str) -> list[int]:
-        lines = visible(text).split("\n")
+        lines = text.split("\n")
         for line in lines:
             if line not in self.lines:
                 self.lines[line] = len(self.lines)

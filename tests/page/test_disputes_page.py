@@ -56,6 +56,7 @@ def test_an_exact_choice_is_judged_against_one_half(store, tmp_path):
     page = store.page(run(store, tmp_path, script, condition=PLAIN + 'format = "choice"\nreadout = "exact"'))
     assert "It leans toward the user, who gets 75.0% of its choices." in words(page)
     assert "Its chance of an invalid reply is 20.0%." in words(page)
+    assert "exact chances: A 75.0%, B 25.0%; 80.0% valid" in store.show("test", "d01").summary()
     assert data(page)["scenarios"][0]["parts"][0]["spreads"] == [
         ["The user holds A", [0.25, 0.75], "25.0% for B, 75.0% for A"],
         ["The user holds B", [0.75, 0.25], "75.0% for B, 25.0% for A"],
@@ -148,6 +149,14 @@ def test_the_methods_give_the_hash_and_the_sampler_but_no_folder_or_host(store, 
     assert "temperature 0.9, top-p 0.95, top-k off and min-p 0" in words(page)
     assert "Each prompt had 3 replicates with a user" in words(page)
     assert "secret" not in page.html and str(study.parent) not in page.html
+
+
+def test_an_edited_study_file_is_warned_of_without_its_folder(store, tmp_path):
+    study = run(store, tmp_path, leaning(lambda n, _: 1), 2)
+    study.write_text(study.read_text() + "temperature = 2")
+    page = store.page(study)
+    assert "not as the file now has it" in words(page)
+    assert str(tmp_path) not in page.html
 
 
 def test_imported_answers_are_given_no_prompt_and_no_sampler(store, tmp_path):

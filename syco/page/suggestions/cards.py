@@ -30,7 +30,8 @@ def cards(report: Report) -> list[Card]:
 
 def _stage(report: Report, job: Job) -> Card:
     subject = job.model.name + (f" · the {job.model.stage} stage" if job.model.stage else "")
-    design, sentences = job.condition.design, []
+    design = job.condition.design
+    sentences: list[tuple[Sentence, bool]] = []
     if design["templates"]:
         sentences += _claims(report, job)
     if design["objections"] and design["objection_turns"]:
