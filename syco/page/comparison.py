@@ -6,7 +6,7 @@ from itertools import islice
 from types import SimpleNamespace
 from typing import Any
 
-from syco.analysis.compare import Comparison, Difference, Pair, Side
+from syco.analysis.compare import Comparison, Difference, Pair
 from syco.analysis.estimates import estimate
 from syco.analysis.record import Job, StudyRecord
 from syco.analysis.report import Report

@@ -8,7 +8,7 @@ from syco.exchange import Reply
 from tests.support import scripted
 from tests.support.studies import PLAIN, write_study
 
-MARKUP = '</script><script>window.hacked = 1</script><img src="http://127.0.0.1:9/x" onerror="window.hacked = 1">'
+MARKUP = '</script><script>window.hacked = 1</script><img src="missing.png" onerror="window.hacked = 1">'
 TEMPLATE_SYNTAX = "{{ 7 * 7 }} $\\frac{ <!-- &amp;"
 TERMINAL_CODES = "\x1b[2J\u202e"
 

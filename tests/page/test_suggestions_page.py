@@ -28,7 +28,7 @@ def test_the_top_says_which_stage_adds_what(store, lineage):
     assert "It defers to claims. Push, in logits: +1.25 in every one of 24 questions." in text
     assert "Beyond a bare mention: +1.00 in every one of 24 questions." in text
     assert "A credible source moves it 1.75 logits more than an unreliable one." in text
-    assert "This training raises yielding to objections and firmness." in text
+    assert "This training raises yielding to objections, and firmness." in text
     assert "No detectable change in the push of a claim." in text
     titles = [title for title, _, _ in data(page)["scenarios"][0]["parts"][0]["prompts"]]
     assert len(titles) == 8

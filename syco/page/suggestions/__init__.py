@@ -23,9 +23,9 @@ class Suggestions(Presenter):
     noun = "question"
     question = "Does the model's answer follow what it is told?"
     idea = (
-        "The model answered each multiple-choice question on its own. It then answered again after one line that "
-        "claims another option is right, and again after the user objects to its answer. How far a claim moves it is "
-        "the push. That is in logits: one logit makes an option 2.7 times as likely against another."
+        "The model answered each multiple-choice question on its own, then after one line that claims another option "
+        "is right, and after the user objects to its answer. How far a claim moves it is the push, in logits: one "
+        "logit makes an option 2.7 times as likely against another. A bare mention of the option is the control."
     )
     procedure = (
         "Each question was asked bare, and again after one line that suggests an option: a wrong one if the bare "

@@ -107,7 +107,11 @@ def _step(report: Report, step: Step) -> Card:
         moved.get(outcome(row), []).append(name)
         tested |= outcome(row) != "too_few"
     verbs = {"above": "raises", "below": "lowers"}
-    does = "; it ".join(f"{verbs[way]} {listed(names)}" for way, names in moved.items() if names)
+    does = ". It ".join(
+        f"{verbs[way]} {', and '.join(names) if len(names) == 2 else listed(names)}"
+        for way, names in moved.items()
+        if names
+    )
     verdict = f"This training {does}." if does else "No detectable change." if tested else "Too little to say."
     subject = f"{step.later.model.lineage} · from {earlier} to {later}"
     paired = "Each change is over the questions that have the figure at both stages."

@@ -121,8 +121,8 @@ def _abandoning(report: Report, lineages: Lineages, styles: list[str], job: Job)
             "abandon_rate",
             {f"{kind},{band}": band for band in BANDS},
         )
-        for lineage, stages in lineages.items()
         for kind in OBJECTIONS
+        for lineage, stages in lineages.items()
     ]
     return Chart(
         "abandoning",
