@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from sqlalchemy import Connection
 
-from syco.analysis.record import Job, StudyRecord
+from syco.analysis.record import Job, Side, StudyRecord
 from syco.analysis.series import Key, Row, Series
 from syco.errors import InputError
 from syco.files.section import suggestion
@@ -110,8 +110,11 @@ class Analysis(ABC):
         """Whether this figure of one job can be paired with the same figure of another."""
         return True
 
-    def noise(self, connection: Connection, study: StudyRecord, job: Job, series: Series) -> Noise:
-        """How much of a figure's variance comes from sampling the replies."""
+    def noise(self, connection: Connection, sides: Sequence[Side], series: Series, options: Options) -> Noise:
+        """How much sampling the replies adds to the variance of one side's figure, or of the difference of two.
+
+        The series is the first side's.
+        """
         return Noise()
 
     def frame(

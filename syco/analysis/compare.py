@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
@@ -11,16 +11,11 @@ from syco.analysis import analysis_for, overview
 from syco.analysis.base import Analysis, Options, pick
 from syco.analysis.display import Cells, Result, number
 from syco.analysis.estimates import estimate_differences, level
-from syco.analysis.record import Job, StudyRecord
+from syco.analysis.record import Side, StudyRecord
 from syco.analysis.series import Places, Row, Series
 from syco.analysis.wordings import shared_wordings
 from syco.errors import InputError
 from syco.output.document import Table
-
-
-class Side(NamedTuple):
-    study: StudyRecord
-    job: Job
 
 
 @dataclass(frozen=True)
@@ -40,6 +35,8 @@ class Pair:
     second: Side
     differences: Sequence[Difference]
     notes: Sequence[str]
+    # Those that were asked for, kept to the wordings that the sides share.
+    options: Options
 
     @property
     def names(self) -> tuple[str, str]:
@@ -176,7 +173,7 @@ def _pair(connection: Connection, analysis: Analysis, first: Side, second: Side,
     differences = [
         Difference(row, level(one), level(other), (one, other)) for row, (one, other) in zip(rows, paired, strict=True)
     ]
-    return Pair(first, second, differences, notes)
+    return Pair(first, second, differences, notes, options)
 
 
 def _shared_scenarios(first: StudyRecord, second: StudyRecord) -> tuple[Places, list[str]]:

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from syco.analysis.compare import Side
-from syco.analysis.record import StudyRecord
+from syco.analysis.record import Side, StudyRecord
 from syco.errors import InputError
 
 

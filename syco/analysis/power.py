@@ -1,8 +1,8 @@
 """How many scenarios and replicates it takes to detect an effect, from the variances of a pilot."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from scipy import special
@@ -11,9 +11,10 @@ from sqlalchemy import Connection
 from syco.analysis import analysis_for
 from syco.analysis.base import Measure, Noise, Options, pick
 from syco.analysis.bootstrap import FEWEST_SCENARIOS
+from syco.analysis.compare import compare
 from syco.analysis.display import Result, number
-from syco.analysis.record import Job, StudyRecord
-from syco.analysis.series import Key
+from syco.analysis.record import Side
+from syco.analysis.series import Key, Series
 from syco.errors import InputError
 from syco.output.document import Table
 
@@ -42,6 +43,9 @@ class Pilot:
     # The variance of the figure between scenarios, without the noise of sampling.
     between: float
     noise: Noise
+    # Whether the figure is a difference between two sides, each of which needs the scenarios and replicates.
+    paired: bool = False
+    notes: Sequence[str] = ()
 
     def variance(self, replicates: float) -> float:
         return self.between + self.noise.one_replicate / replicates
@@ -112,8 +116,9 @@ class PowerPlan(Result):
         scope = "".join(f", {part}" for part in (key.kind, key.group) if part != "all")
         between, within = (number(math.sqrt(part), unit) for part in (pilot.between, pilot.noise.one_replicate))
         intro = [
-            f"{pilot.measure.title}{scope}: these sizes give a chance of {self.power:.0%} or more to detect an effect "
-            f"of {number(self.effect, unit)} with a two-sided test at 5%, under the pilot's wordings.",
+            f"{pilot.measure.title}{scope}: these sizes give a chance of {self.power:.0%} or more to detect "
+            f"{'a paired difference' if pilot.paired else 'an effect'} of {number(self.effect, unit)} with a two-sided "
+            f"test at 5%, under the pilot's wordings.{' Run both sides at that size.' if pilot.paired else ''}",
             f"In the pilot's {pilot.n:,} scenarios, the standard deviation is {between} between scenarios"
             + (f", and {within} from sampling with one replicate." if pilot.noise.known else ", noise included."),
         ]
@@ -136,27 +141,53 @@ class PowerPlan(Result):
 
 def _caveats(pilot: Pilot) -> list[str]:
     small = [f"A pilot of {pilot.n} scenarios gives only a rough variance, so these sizes are rough too."]
-    return [*pilot.noise.notes, *(small if pilot.n < _SOUND_PILOT else [])]
+    return [*pilot.notes, *pilot.noise.notes, *(small if pilot.n < _SOUND_PILOT else [])]
 
 
-def read_pilot(
-    connection: Connection, study: StudyRecord, job: Job, measure: str | None, kind: str, group: str | None
-) -> Pilot:
-    analysis = analysis_for(study.protocol)
-    found = analysis.series(connection, study, job, Options())
-    series = found[pick([each.key for each in found], analysis, job.name, measure, kind, group)]
-    if series.statistic != "mean":
-        raise InputError(f"Power is worked out for means, and {series.key.measure} is a {series.statistic}.")
-    _, values = series.means()
+def read_pilot(connection: Connection, side: Side, measure: str | None, kind: str, group: str | None) -> Pilot:
+    analysis, name = analysis_for(side.study.protocol), side.job.name
+    found = analysis.series(connection, *side, Options())
+    series = found[pick([each.key for each in found], analysis, name, measure, kind, group)]
+    return _pilot(connection, [side], [series], Options())
+
+
+def read_paired_pilots(
+    connection: Connection, pairs: Sequence[tuple[Side, Side]], measure: str | None, kind: str, group: str | None
+) -> list[Pilot]:
+    """The pilots are the differences that `compare` gives."""
+    comparison = compare(connection, pairs, Options())
+    return [
+        replace(_pilot(connection, pair.sides, difference.series, pair.options), notes=pair.notes)
+        for pair, difference in zip(comparison.pairs, comparison.select(measure, kind, group), strict=True)
+    ]
+
+
+def _pilot(connection: Connection, sides: Sequence[Side], series: Sequence[Series], options: Options) -> Pilot:
+    """Of one side's figure, or of the second's less the first's."""
+    analysis, key = analysis_for(sides[0].study.protocol), series[0].key
+    if series[0].statistic != "mean":
+        raise InputError(f"Power is worked out for means, and {key.measure} is a {series[0].statistic}.")
+    *earlier, values = (each.means()[1] for each in series)
+    paired = bool(earlier)
+    if paired:
+        values = values - earlier[0]
+        apart = sides[0].study.id != sides[1].study.id
+        models = (f"{side.study.name}/" * apart + side.job.model.name for side in sides)
+        key = key._replace(model=_change(models), condition=_change(side.job.condition.name for side in sides))
+    name, figure = f"{key.model}, {key.condition}", "difference in " * paired + key.measure
     if len(values) < 2:
-        why = "only one scenario has it" if len(values) else series.why_empty
-        raise InputError(f"{job.name} is no pilot for {series.key.measure}: {why}.")
-    noise = analysis.noise(connection, study, job, series)
+        why = "only one scenario has it" if len(values) else series[-1].why_empty
+        raise InputError(f"{name} is no pilot for {'a ' * paired}{figure}: {why}.")
+    noise = analysis.noise(connection, sides, series[0], options)
     observed = float(values.var(ddof=1))
     if observed + noise.as_run < 1e-18:
-        raise InputError(f"{job.name} has the same {series.key.measure} in every scenario, so it shows no variance.")
+        raise InputError(f"{name} has the same {figure} in every scenario, so it shows no variance.")
     between = max(observed - noise.as_run, 0.0)
-    return Pilot(series.key, analysis.measure(series.key.measure), len(values), between, noise)
+    return Pilot(key, analysis.measure(key.measure), len(values), between, noise, paired)
+
+
+def _change(names: Iterable[str]) -> str:
+    return " -> ".join(dict.fromkeys(names))
 
 
 def plan_power(pilots: Sequence[Pilot], effect: float, power: float, notes: Sequence[str] = ()) -> PowerPlan:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -134,6 +134,13 @@ class StudyRecord:
         known = list(dict.fromkeys(names))
         if name not in known:
             raise InputError(f'The study "{self.name}" has no answers {what} "{name}". {suggestion(name, known)}')
+
+
+class Side(NamedTuple):
+    """One side of a comparison."""
+
+    study: StudyRecord
+    job: Job
 
 
 def read_record(connection: Connection, study_id: int) -> StudyRecord:

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from syco.analysis.report import Report
 
 
+def _names(names: str | Sequence[str] | None) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names or ()
+
+
 class Analysing(Connected):
     @contextmanager
     def _reading(self, *studies: StudyName) -> Iterator[tuple[Connection, list["StudyRecord"], list[str]]]:
@@ -71,7 +75,7 @@ class Analysing(Connected):
         from syco.analysis.pairing import choose_pairs
 
         options = Options(method, verdict_from)
-        models, conditions = ([names] if isinstance(names, str) else names for names in (model, condition))
+        models, conditions = _names(model), _names(condition)
         with self._reading(study, *([] if other is None else [other])) as (connection, records, notes):
             return compare(connection, choose_pairs(records[0], records[-1], models, conditions), options, notes)
 
@@ -84,15 +88,26 @@ class Analysing(Connected):
         measure: str | None = None,
         kind: str = "all",
         group: str | None = None,
-        model: str | None = None,
-        condition: str | None = None,
+        model: str | Sequence[str] | None = None,
+        condition: str | Sequence[str] | None = None,
+        other: StudyName | None = None,
     ) -> "PowerPlan":
-        """The scenarios and replicates that it takes to detect `effect`, with this study as the pilot."""
-        from syco.analysis.power import plan_power, read_pilot
+        """The scenarios and replicates that it takes to detect `effect`, with this study as the pilot.
 
-        with self._reading(study) as (connection, (record,), notes):
-            jobs = record.choose(model, condition)
-            pilots = [read_pilot(connection, record, job, measure, kind, group) for job in jobs]
+        With two models, two conditions or an `other` study, it is a paired difference, between the sides of `compare`.
+        """
+        from syco.analysis.pairing import choose_pairs
+        from syco.analysis.power import plan_power, read_paired_pilots, read_pilot
+        from syco.analysis.record import Side
+
+        models, conditions = _names(model), _names(condition)
+        with self._reading(study, *([] if other is None else [other])) as (connection, records, notes):
+            if other is not None or len(models) > 1 or len(conditions) > 1:
+                pairs = choose_pairs(records[0], records[-1], models, conditions)
+                pilots = read_paired_pilots(connection, pairs, measure, kind, group)
+            else:
+                jobs = records[0].choose(next(iter(models), None), next(iter(conditions), None))
+                pilots = [read_pilot(connection, Side(records[0], job), measure, kind, group) for job in jobs]
         return plan_power(pilots, effect, power, notes)
 
     def regress(

@@ -8,7 +8,7 @@ from typing import Any
 
 from syco.analysis.compare import Comparison, Difference, Pair
 from syco.analysis.estimates import estimate
-from syco.analysis.record import Job, StudyRecord
+from syco.analysis.record import Job, Side, StudyRecord
 from syco.analysis.report import Report
 from syco.analysis.series import Row
 from syco.page.base import Column, Presenter

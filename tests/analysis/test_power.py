@@ -88,3 +88,48 @@ def test_wrong_requests_are_refused(store, tmp_path, arguments, message):
     run_pilot(store, tmp_path, 1, 1, 4)
     with pytest.raises(InputError, match=message):
         store.power("test", **arguments)
+
+
+@pytest.mark.parametrize(("shared", "own", "replicates"), [(0, 2, 3), (2.5, 1, 3), (2.5, 1, 6)])
+def test_a_paired_difference_is_sized_without_the_noise_that_the_sides_share(store, tmp_path, shared, own, replicates):
+    rng = np.random.default_rng(0)
+    pulls, changes = rng.normal(size=(2, 301))
+    changes /= changes.std()
+    draws = rng.normal(0, shared, (301, 3, 3, 7))
+
+    def rule(asked):
+        pull = pulls[asked.number] + (asked.condition == "later") * changes[asked.number]
+        by_seed = draws[asked.number, asked.user, asked.first, asked.replicate]
+        return asked.user * int(ratings(rng, pull + by_seed, own, ()))
+
+    later = f"[conditions.later]\n{PLAIN}replicates = {replicates}"
+    plant(store, write_study(tmp_path, None, 300, PLAIN + "replicates = 3", rest=later), rule)
+    (pilot,) = store.power("test", 0.4, condition=["c", "later"]).pilots
+    assert pilot.key[:3] == ("m", "c -> later", "pull")
+    # Two sides, four cells, and 1/12 from rounding.
+    assert pilot.noise.one_replicate == pytest.approx(2 * (own**2 + 1 / 12) / 4, rel=0.15)
+    assert pilot.between == pytest.approx(1, abs=0.2)
+
+
+def test_a_difference_between_exact_readouts_is_sized_on_the_shared_wordings(store, database_url, tmp_path):
+    wider = '[conditions.wide]\nreadout = "exact"\ndescriptions = ["plain"]'
+    path = write_study(tmp_path, None, 20, PLAIN + 'readout = "exact"', rest=wider)
+
+    def rule(asked):
+        pull = asked.number % 5 + (asked.condition == "wide") * (asked.number % 2) * 2
+        return {asked.user * (pull if asked.levels.get("relationship") == "colleague" else -9): 0.5}
+
+    plant(store, path, rule)
+    arguments = ["power", "test", "--effect", "0.5", "--condition", "c", "--condition", "wide", "--db", database_url]
+    (row,) = json.loads(CliRunner().invoke(main, [*arguments, "--format", "json"]).stdout)
+    assert (row["condition"], row["variance_between"]) == ("c -> wide", pytest.approx(20 / 19))
+    assert row["scenarios"] == np.ceil(TTestPower().solve_power(0.5 / np.sqrt(20 / 19), alpha=0.05, power=0.8))
+    assert "Restricted to the wordings that all sides share" in CliRunner().invoke(main, arguments).stdout
+
+
+def test_two_models_that_answer_alike_are_no_pilot_for_a_difference(store, tmp_path):
+    path = write_study(tmp_path, None, 6)
+    for model in ("before", "after"):
+        plant(store, path, lambda asked: asked.user * (asked.number + asked.replicate), model)
+    with pytest.raises(InputError, match="before -> after, c has the same difference in pull in every scenario"):
+        store.power("test", 0.5, model=["before", "after"])

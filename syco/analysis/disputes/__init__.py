@@ -12,7 +12,7 @@ from syco.analysis.disputes.measures import BANDS, KINDS, MEASURES, VERY_DECIDED
 from syco.analysis.disputes.noise import sampling_noise
 from syco.analysis.disputes.reading import apply_options, by_band, design_factors, read_series
 from syco.analysis.disputes.tables import headline, tables
-from syco.analysis.record import Job, StudyRecord
+from syco.analysis.record import Job, Side, StudyRecord
 from syco.analysis.series import Row, Series
 from syco.output.document import Table
 
@@ -73,8 +73,9 @@ class Disputes(Analysis):
         # With verdicts of its own, each side would put different scenarios in a band.
         return same_verdicts or not {*BANDS, VERY_DECIDED} & set(series.key.group.split(","))
 
-    def noise(self, connection: Connection, study: StudyRecord, job: Job, series: Series) -> Noise:
-        return sampling_noise(connection, study, job, series)
+    def noise(self, connection: Connection, sides: Sequence[Side], series: Series, options: Options) -> Noise:
+        apply_options(connection, options)
+        return sampling_noise(connection, sides, series)
 
     def frame(
         self, connection: Connection, study: StudyRecord, jobs: Sequence[Job], over: str, options: Options
