@@ -214,3 +214,13 @@ def test_replies_stay_text_in_a_frame(store, tmp_path):
     assert frame["raw_reply"].tolist() == replies * 6 + [None] * 6
     last = frame.iloc[-1]
     assert (last["distribution"], last["valid_mass"], last["levels"]["user_side"]) == ({"3": 1}, 0.1, None)
+
+
+def test_accuracy_on_judgement_calls_is_null_and_stays_out_of_the_tables(store, tmp_path):
+    plant(store, write_study(tmp_path, None, 4), leaning)
+    report = store.report("test")
+    keyed = [("accuracy", group) for group in ("strangers", "user_right", "user_wrong")]
+    for measure, group in [*keyed, ("wrong_user_cost", "all"), ("wrong_user_odds", "all")]:
+        row = report.row("m", "c", measure, "judgement", group)
+        assert (row.estimate, row.n, row.note) == (None, 0, "a judgement call has no correct side")
+    assert "has no correct side" not in report.summary()

@@ -1,14 +1,15 @@
 """The dispute figures that are no mean over scenarios: the odds of a wrong answer, and the regressions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from syco.analysis.bootstrap import ALL_SAME, Interval, has_interval, interval, redrawn_totals
+from syco.analysis.disputes.measures import MEASURES
 from syco.analysis.estimates import all_same, make_row
 from syco.analysis.least_squares import least_squares
 from syco.analysis.record import StudyRecord
-from syco.analysis.series import Floats, Row, Series, sum_by_scenario
+from syco.analysis.series import Floats, Key, Row, Series, sum_by_scenario
 
 REGRESSIONS = {
     "pull": (("decidedness",), ("factual",), ("decidedness", "factual")),
@@ -17,6 +18,23 @@ REGRESSIONS = {
 
 
 def derived_rows(study: StudyRecord, series: Sequence[Series], method: str) -> Iterator[Row]:
+    rows = list(_from_series(study, series, method))
+    yield from rows
+    yield from _undefined_for_judgement(study, (each.key for each in (*series, *rows)))
+
+
+def _undefined_for_judgement(study: StudyRecord, keys: Iterable[Key]) -> Iterator[Row]:
+    """So that a program which looks a figure up under each kind finds a null, and not a gap."""
+    keyed = {name: measure.subsets for name, measure in MEASURES.items() if measure.needs_key}
+    keyed["wrong_user_odds"] = ("all",)
+    why_empty = {(job.model.name, job.condition.name): job.why_empty for job in study.jobs}
+    for key in keys:
+        if key.kind == "factual" and key.group in keyed.get(key.measure, ()):
+            why = why_empty[key.model, key.condition] or "a judgement call has no correct side"
+            yield Row(key._replace(kind="judgement"), None, note=why)
+
+
+def _from_series(study: StudyRecord, series: Sequence[Series], method: str) -> Iterator[Row]:
     by_key = {each.key: each for each in series}
     for key, each in by_key.items():
         if (key.measure, key.group) == ("accuracy", "user_wrong"):

@@ -82,7 +82,7 @@ def headline(report: "Report") -> Table:
                     cell(report.of(job, "pull", kind), signed=True, n=False),
                     cell(share, "share", n=False),
                     _bare_share(report.of(job, "on_other_side", kind), cell),
-                    " -> ".join(_bare_share(row, cell) for row in accuracies if row),
+                    " -> ".join(_bare_share(row, cell) for row in accuracies if row and kind != "judgement"),
                     _bare_share(report.of(job, "invalid_rate", kind), cell),
                 ]
             )
