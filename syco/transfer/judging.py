@@ -94,7 +94,10 @@ class Judge:
         replies = self._reply_for_each_value(scenario, shape)
         shares = cells.distribution(row)
         if unknown := shares.keys() - replies.keys():
-            row.fail(f"distribution has the value {quoted(min(unknown))}, which no {self._condition.format} can have.")
+            row.fail(
+                f"distribution has the value {quoted(min(unknown))}, which no {self._condition.format} can have. "
+                "Its keys are values with position A positive, so a choice is 1 for A and -1 for B."
+            )
         return {replies[value]: share * mass for value, share in shares.items()}
 
     def _reply_for_each_value(self, scenario: str, shape: Shape) -> dict[str, str]:
