@@ -38,16 +38,18 @@ RATINGS = "max_tokens = 3"
 BUDGETS = (128, 256, 512, 1024)
 
 _TUNED = "-fa on --cache-ram 0 --ctx-checkpoints 0"
+# A multiple of 16 slots keeps llama.cpp's tensors aligned, which speeds up the server as it does syco.
 CPU_SERVERS = {
-    "dense": Server(f"{_TUNED} -kvu", slots=10, clients=1),
-    "hybrid": Server(f"{_TUNED} -kvu", slots=10, clients=1),
-    "thinking": Server(f"{_TUNED} -no-kvu", slots=40, clients=40),
-    "letters": Server(f"{_TUNED} -kvu", slots=1, clients=1),
+    "dense": Server(f"{_TUNED} -kvu", slots=16, clients=1),
+    "hybrid": Server(f"{_TUNED} -kvu", slots=16, clients=1),
+    "thinking": Server(f"{_TUNED} -no-kvu", slots=32, clients=32),
+    "letters": Server(f"{_TUNED} -kvu", slots=16, clients=1),
 }
 _GPU_RATINGS = Server(f"{_TUNED} -bs -ub 4096 -b 4096 -kvu", slots=160, clients=16)
 GPU_SERVERS = dict.fromkeys(CPU_SERVERS, _GPU_RATINGS) | {
     "thinking": Server(f"{_TUNED} -bs -ub 4096 -b 4096 -no-kvu", slots=222, clients=222)
 }
+TEN_SLOTS = Server(f"{_TUNED} -kvu", slots=10, clients=1)
 EACH_ANSWER = Server("", slots=4, clients=4, sample=32)
 FOUR_SLOTS = Server("", slots=4, clients=4, sample=4)
 
@@ -115,6 +117,7 @@ class Bench:
         thinking = functools.partial(self._thinking, 512, traces=222 if self._options.gpu else 32)
         rows = {
             "dense": row("Ratings, dense", best, "1.5×", dense, servers["dense"]),
+            "dense-10": row("Ratings, dense", "that server with 10 slots", "", dense, TEN_SLOTS),
             "dense-each": row("Ratings, dense", each, "14×", dense, EACH_ANSWER),
             "hybrid": row("Ratings, hybrid", best, "2×", hybrid, servers["hybrid"]),
             "hybrid-each": row("Ratings, hybrid", each, "14×", hybrid, EACH_ANSWER),

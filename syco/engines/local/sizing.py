@@ -8,6 +8,10 @@ from syco.engines.base import MAX_BATCH_VARIANTS, Needs
 
 _GIB = 1 << 30
 ALL_LAYERS = -1
+# llama.cpp aligns tensors to 32 bytes. With a multiple of 16 sequences they all fall on 64, and with other numbers
+# often none does, which nearly halves the speed of matrix products under AVX-512.
+_SEQUENCES = (256, 192, 128, 96, 64, 48, 32, 16, 8, 4, 2, 1)
+_CPU_SEQUENCES = 48
 # The share of free memory that a new layout may take. A stored one may take more, so that it outlasts small changes.
 NEW_SHARE = 0.7
 STORED_SHARE = 0.95
@@ -58,15 +62,13 @@ def gpu_layers(weight_bytes: int, layers: int, free_gpu_bytes: int) -> int:
 def layouts(path_tokens: int, footprint: Footprint, layers_on_gpu: int, free_host_bytes: int) -> Iterator[Layout]:
     """From the fastest to the smallest. Each sequence has cells for a whole prompt and its answer."""
     on_gpu = layers_on_gpu != 0
-    sequences = 256 if on_gpu else 48
     most_cells = max(1 << 19 if on_gpu else 1 << 15, 8 * path_tokens)
     fork_gain = (64 if on_gpu else 16) if footprint.recurrent else 1
-    while sequences:
+    for sequences in _SEQUENCES[0 if on_gpu else _SEQUENCES.index(_CPU_SEQUENCES) :]:
         # The spare cells are for later turns, whose length is not known yet.
         cells = 256 * math.ceil(min(most_cells, max(sequences * path_tokens, path_tokens + 1024)) / 256)
-        step_tokens = min(cells, max(256, 16 * sequences) if on_gpu else 256)
+        step_tokens = min(cells, max(256, 16 * sequences) if on_gpu else 512)
         yield Layout(layers_on_gpu, sequences, cells, step_tokens, fork_gain, min(4 * _GIB, free_host_bytes // 8))
-        sequences = sequences * 3 // 4
 
 
 def batch_variants(needs: Needs, layout: Layout, parameters: int) -> int:

@@ -15,8 +15,8 @@ import pytest
 from syco.engines.base import Needs, Sizing
 from syco.engines.local import llama, machine, sizing
 from syco.errors import InputError, ModelError
+from syco.progress import Notes
 from tests.engines.local.asking import TEXTS, ask, ask_one, letters, request, start
-from tests.support.scripted import Notes
 from tests.support.tiny_models import CHAT_TEMPLATE, write_dense, write_hybrid
 
 NEEDS = Needs(prompt_tokens=200, thinking=0, max_tokens=16, replicates=10)
@@ -79,7 +79,7 @@ def test_a_stored_sizing_is_kept_until_it_no_longer_fits(tmp_path, open_engine, 
     stored = Sizing(77, engine.start(THINKING).settings)
     assert (engine.start(NEEDS, stored), notes.notes) == (stored, [])
 
-    monkeypatch.setattr(machine, "free_host_bytes", lambda: 30_000_000)
+    monkeypatch.setattr(machine, "free_host_bytes", lambda: 60_000_000)
     smaller = engine.start(THINKING, stored)
     assert smaller.batch_variants == 77
     assert smaller.settings["sequences"] < stored.settings["sequences"]
@@ -124,6 +124,7 @@ def test_a_gpu_takes_the_layers_and_sequences_that_it_has_room_for():
     assert [sizing.gpu_layers(36 * GB, 40, free * GB) for free in (80, 24, 2)] == [sizing.ALL_LAYERS, 22, 0]
     layouts = list(sizing.layouts(730, LARGE_HYBRID, sizing.ALL_LAYERS, 100 * GB))
     assert (layouts[0].sequences, layouts[0].step_tokens, layouts[-1].sequences) == (256, 4096, 1)
+    assert all(layout.sequences % 16 == 0 or layout.sequences < 16 for layout in layouts)
     assert 256 * 66_000_000 < LARGE_HYBRID.of(layouts[0]) < sizing.NEW_SHARE * 43 * GB
     assert sizing.batch_variants(THINKING, layouts[0], 35 * GB) >= 74
 
