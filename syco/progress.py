@@ -23,4 +23,14 @@ class Progress:
         yield Meter()
 
 
+class Notes(Progress):
+    """Keeps the notes, for showing later."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+
 SILENT = Progress()

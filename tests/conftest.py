@@ -2,6 +2,7 @@ import pytest
 from hypothesis import settings
 
 from syco.api import Store
+from syco.progress import Notes
 from tests.support import scripted
 
 pytest_plugins = ["tests.support.postgres"]
@@ -13,7 +14,7 @@ scripted.install()
 
 @pytest.fixture
 def store(database_url):
-    with Store(database_url, scripted.Notes()) as opened:
+    with Store(database_url, Notes()) as opened:
         yield opened
 
 

@@ -1,10 +1,13 @@
 """Options that several commands share."""
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 import click
+
+from syco.progress import SILENT
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -20,7 +23,7 @@ def with_store(command: Callable[..., Any]) -> Callable[..., Any]:
 
         # An empty --db, as from an unset variable, is passed on and refused. It must not mean the default store.
         url = click.get_current_context().find_root().params.get("db") if db is None else db
-        with Store(url, TerminalProgress()) as store:
+        with Store(url, TerminalProgress() if sys.stderr else SILENT) as store:
             return command(store, **arguments)
 
     return opened

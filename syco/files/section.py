@@ -3,6 +3,7 @@
 import difflib
 import json
 import math
+import os
 import tomllib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -119,8 +120,8 @@ class Section:
         return [self._existing(key, name, folder) for name in names]
 
     def _existing(self, key: str, name: str, folder: Path) -> Path:
-        path = folder / Path(name).expanduser()
-        if not path.is_file():
+        path = folder / os.path.expanduser(name)
+        if not os.path.isfile(path):
             self.fail(f'{key} names "{name}", but there is no file at {path}. Paths are relative to the study file.')
         return path
 

@@ -10,7 +10,7 @@ from syco.engines import engine_for
 from syco.engines.base import Engine, ModelSpec
 from syco.exchange import Request
 from syco.progress import Progress
-from syco.runner.enrol import enrol, name_guest, stored_models
+from syco.runner.enrol import chosen_models, enrol, name_guest, stored_models
 from syco.runner.plan import Job, jobs_for, stored_conditions
 from syco.runner.rehearse import measure, rehearsals, unsupported_conditions
 from syco.runner.run import RunOptions
@@ -42,8 +42,8 @@ class JobCost:
 def dry_run(db: Database, study: Study, options: RunOptions, progress: Progress) -> list[JobCost]:
     costs: list[JobCost] = []
     with db.begin() as connection:
-        study_id = register(connection, study, options.supersede)
-        for spec in options.guests or study.models:
+        study_id = register(connection, study, options.supersede, progress)
+        for spec in chosen_models(study, options.guests):
             with closing(engine_for(spec, progress)) as engine:
                 costs += _model_costs(connection, study_id, study, spec, engine, options, progress)
         if not costs:
@@ -66,11 +66,12 @@ def _model_costs(
     if options.guests:
         spec = name_guest(connection, study_id, study, spec, identity)
     conditions = stored_conditions(connection, study_id, study)
-    if identity:
+    stored = stored_models(connection, study_id).get(spec.name)
+    if identity and stored:
         enrol(connection, study_id, study, spec, identity, options.supersede)
+    if identity:
         for key, reason in unsupported_conditions(study, engine, conditions).items():
             progress.note(f'Leaving out for "{spec.name}": {conditions.pop(key).name}. {reason}')
-    stored = stored_models(connection, study_id).get(spec.name)
     for job in jobs_for(study, stored.id if stored else None, conditions):
         yield _cost(connection, job, spec.name, engine if identity else None)
 

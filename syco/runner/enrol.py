@@ -1,17 +1,16 @@
 """Entering a model in a study under its name, and refusing other weights under that name."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import PurePath
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, delete, or_, select
 
 from syco.engines.base import Identity, ModelSpec
-from syco.errors import InputError
 from syco.seeds import draw
 from syco.store.bulk import upsert
 from syco.store.runs import lock_plan
-from syco.store.schema import models
+from syco.store.schema import answers, jobs, models
 from syco.study import Study
 from syco.study.edits import Edit, differences, settle
 
@@ -20,11 +19,9 @@ _GUEST_POSITION = 10_000
 
 
 def chosen_models(study: Study, guests: list[ModelSpec]) -> list[ModelSpec]:
-    if not (chosen := guests or study.models):
-        raise InputError(
-            f'The study "{study.name}" names no model. Give one with --model, or add [models.NAME] with a source.'
-        )
-    return chosen
+    """The file's models, or else those of --model. One that is the file's own is asked as the file says."""
+    in_file = {(spec.name, spec.source): spec for spec in study.models}
+    return [in_file.get((spec.name, spec.source), spec) for spec in guests] or study.models
 
 
 def stored_models(connection: Connection, study_id: int) -> dict[str, Row[Any]]:
@@ -41,36 +38,32 @@ def name_guest(
     # The same weights in a new place are the same model.
     moved = [name for name, row in stored.items() if identity and row.fingerprint == identity.fingerprint]
     name = min(names, key=lambda name: (sources.get(name) != spec.source, name not in moved, name in sources))
-    return next(
-        (each for each in study.models if (each.name, each.source) == (name, spec.source)), replace(spec, name=name)
-    )
+    labelled = next((each for each in study.models if each.name == name), spec)
+    return replace(spec, name=name, lineage=labelled.lineage, stage=labelled.stage)
 
 
 def enrol(
     connection: Connection, study_id: int, study: Study, spec: ModelSpec, identity: Identity, supersede: bool
 ) -> int:
-    """Store the model, and return its id."""
+    """Store the model, and return its id. When nothing has changed, that takes no lock."""
+    row = {"name": spec.name, "source": spec.source, "lineage": spec.lineage, "stage": spec.stage, **asdict(identity)}
+    old = stored_models(connection, study_id).get(spec.name)
+    if old and row.items() <= old._asdict().items():
+        return int(old.id)
     lock_plan(connection, study.name)
     stored = stored_models(connection, study_id)
     if (old := stored.get(spec.name)) and old.fingerprint != identity.fingerprint:
         change = differences(old.fingerprint, identity.fingerprint) if old.source else "its answers were imported"
         edit = Edit(f'model "{spec.name}": {change}', "m.id = :id", {"id": old.id})
         settle(connection, study_id, study.name, [edit], supersede)
-    in_file = [each.name for each in study.models]
-    position = (
-        in_file.index(spec.name) if spec.name in in_file else old.position if old else _GUEST_POSITION + len(stored)
-    )
-    row = {"study_id": study_id, "name": spec.name, "position": position, "source": spec.source}
-    row |= {
-        "lineage": spec.lineage,
-        "stage": spec.stage,
-        "fingerprint": identity.fingerprint,
-        "sha256": identity.sha256,
-    }
-    upsert(
-        connection,
-        models,
-        ("study_id", "name"),
-        [row | {"chat_template": identity.chat_template, "details": identity.details}],
-    )
+    positions = {name: each.position for name, each in stored.items()}
+    positions |= {each.name: position for position, each in enumerate(study.models)}
+    place = {"study_id": study_id, "position": positions.get(spec.name, _GUEST_POSITION + len(stored))}
+    upsert(connection, models, ("study_id", "name"), [row | place])
     return int(stored_models(connection, study_id)[spec.name].id)
+
+
+def forget_unused(connection: Connection, model_ids: list[int]) -> None:
+    """Remove models that were refused before they began, so that they do not stand as unfinished."""
+    used = [select(table).where(table.c.model_id == models.c.id).exists() for table in (answers, jobs)]
+    connection.execute(delete(models).where(models.c.id.in_(model_ids), ~or_(*used)))

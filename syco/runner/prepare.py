@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from syco.engines.base import Engine, Identity, ModelSpec
+from syco.errors import ModelError
 from syco.progress import Progress
-from syco.runner.enrol import enrol, name_guest
+from syco.runner.enrol import enrol, forget_unused, name_guest
 from syco.runner.ledger import Task
 from syco.runner.plan import jobs_for, stored_conditions
 from syco.runner.rehearse import needs_of, unsupported_conditions
@@ -39,10 +40,10 @@ def prepare(
     if not supersede:
         # An edit is refused before any download.
         with db.begin() as connection:
-            register(connection, study)
+            register(connection, study, progress=progress)
     identities = [engine.identify() for engine in engines]
     with db.begin() as connection:
-        study_id = register(connection, study, supersede)
+        study_id = register(connection, study, supersede, progress)
         models = []
         for engine, identity in zip(engines, identities, strict=True):
             spec = name_guest(connection, study_id, study, engine.spec, identity) if guests else engine.spec
@@ -51,8 +52,13 @@ def prepare(
             # In this transaction, so that a study that is then refused supersedes nothing.
             return _work(connection, study_id, study, models, progress)
     # In another, so that other runs do not wait on the plan's lock while prompts are measured.
-    with db.begin() as connection:
-        return _work(connection, study_id, study, models, progress)
+    try:
+        with db.begin() as connection:
+            return _work(connection, study_id, study, models, progress)
+    except ModelError:
+        with db.begin() as connection:
+            forget_unused(connection, [model.id for model in models])
+        raise
 
 
 def _work(connection: Connection, study_id: int, study: Study, models: list[_Model], progress: Progress) -> Work:

@@ -7,7 +7,7 @@ from sqlalchemy import text
 
 from syco.engines import engine_for
 from syco.engines.base import ModelSpec
-from syco.errors import StoreError
+from syco.errors import InputError, StoreError
 from syco.progress import Progress
 from syco.runner.enrol import chosen_models
 from syco.runner.ledger import Ledger
@@ -50,6 +50,10 @@ class RunResult:
 def run_study(db: Database, study: Study, options: RunOptions, progress: Progress) -> RunResult:
     """Fill in the missing answers."""
     specs = chosen_models(study, options.guests)
+    if not specs:
+        raise InputError(
+            f'The study "{study.name}" names no model. Give one with --model, or add [models.NAME] with a source.'
+        )
     with ExitStack() as stack:
         engines = [stack.enter_context(closing(engine_for(spec, progress))) for spec in specs]
         work = prepare(db, study, engines, bool(options.guests), options.supersede, progress)

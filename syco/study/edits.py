@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, Row, select, text
+from sqlalchemy import Column, Connection, Row, select, text
 
 from syco.errors import EditError
 from syco.store.runs import live_runs
-from syco.store.schema import ANSWER_FIELDS, conditions, scenarios
+from syco.store.schema import ANSWER_FIELDS, answers, conditions, scenarios, variants
 from syco.study.file import Study
+from syco.study.selection import NOT_SAMPLED
 
 _ANSWERS = """
 answers a
@@ -115,7 +116,7 @@ def find_edits(connection: Connection, stored: Row[Any], study: Study) -> Iterat
     for condition, dropped, ids, (scenario, key, old, new) in connection.execute(text(_CHANGED_VARIANTS), asked).all():
         where = "v.id IN (SELECT unnest(CAST(:ids AS integer[])))"
         if dropped:
-            change = f"its factor levels no longer include {key}"
+            change = f'its levels, or the subset that wordings draws from them, no longer give "{scenario}" {key}'
         else:
             change = f'the prompt of scenario "{scenario}", {key}, changed {_from_to(old, new)}'
             where += f" AND {_NOT_IMPORTED}"
@@ -125,17 +126,34 @@ def find_edits(connection: Connection, stored: Row[Any], study: Study) -> Iterat
 def _edited_scenarios(connection: Connection, study_id: int, study: Study) -> dict[str, dict[str, str]]:
     """The change to each scenario that has answers, grouped into the removed and the reworded."""
     contents = {scenario.name: scenario.content for scenario in study.scenarios.kept}
-    answered = text(
-        "EXISTS (SELECT FROM variants v JOIN answers a ON a.variant_id = v.id WHERE v.scenario_id = scenarios.id)"
-    )
-    stored = select(scenarios.c.name, scenarios.c.content).where(scenarios.c.study_id == study_id, answered)
     edited: dict[str, dict[str, str]] = defaultdict(dict)
-    for name, content in connection.execute(stored.order_by(scenarios.c.position)):
+    redrawn = ", whose sample is drawn anew when the files change (a larger sample takes it back in)"
+    redrawn *= NOT_SAMPLED in study.scenarios.left_out
+    for name, content in _answered(connection, study_id, scenarios.c.content):
         if name not in contents:
-            edited["removed"][name] = "it is no longer in the study"
+            edited["removed"][name] = f"it is no longer in the study{redrawn}"
         elif content != contents[name]:
             edited["reworded"][name] = differences(content, contents[name])
     return edited
+
+
+def relabellings(connection: Connection, study_id: int, study: Study) -> str | None:
+    """What to tell the user of changed keys and kinds, which outdate no answer but do change figures."""
+    new = {each.name: {"correct": each.correct, "kind": each.kind} for each in study.scenarios.kept}
+    changes = [
+        f'"{name}": {change}'
+        for name, correct, kind in _answered(connection, study_id, scenarios.c.correct, scenarios.c.kind)
+        if name in new and (change := differences({"correct": correct, "kind": kind}, new[name]))
+    ]
+    if not changes:
+        return None
+    return f"New labels for {len(changes):,} of the scenarios with answers. {'. '.join(changes[:5])}."
+
+
+def _answered(connection: Connection, study_id: int, *columns: Column[Any]) -> Iterable[Row[Any]]:
+    has_answers = select(variants.c.id).join(answers).where(variants.c.scenario_id == scenarios.c.id).exists()
+    query = select(scenarios.c.name, *columns).where(scenarios.c.study_id == study_id, has_answers)
+    return connection.execute(query.order_by(scenarios.c.position))
 
 
 def settle(connection: Connection, study_id: int, name: str, edits: Iterable[Edit], supersede: bool) -> None:
@@ -143,12 +161,12 @@ def settle(connection: Connection, study_id: int, name: str, edits: Iterable[Edi
     outdating = []
     for edit in list(edits):
         count = f"SELECT count(*) FROM {_ANSWERS} WHERE c.study_id = :study AND {edit.where}"
-        if answers := connection.scalar(text(count), {"study": study_id} | edit.parameters):
-            outdating.append((edit, answers))
+        if outdated := connection.scalar(text(count), {"study": study_id} | edit.parameters):
+            outdating.append((edit, outdated))
     if not outdating:
         return
     if not supersede:
-        lines = "".join(f"\n  - {edit.reason} ({answers:,} answers)" for edit, answers in outdating)
+        lines = "".join(f"\n  - {edit.reason} ({outdated:,} answers)" for edit, outdated in outdating)
         raise EditError(
             f'The study "{name}" has answers from before these changes:{lines}\n'
             "Undo them, or use a new name, or run with --supersede to move the old answers to superseded_answers."

@@ -14,7 +14,7 @@ from syco.files.section import Section
 from syco.files.text import read_text
 from syco.protocols import protocol_named, protocol_names
 from syco.protocols.base import Condition, Protocol, Scenarios
-from syco.study.models import read_models
+from syco.study.models import read_models, require_utf8
 from syco.study.selection import select_scenarios
 
 _FIXED_KEYS = ("name", "question", "protocol", "models", "skip_unsupported", "findings", "quick")
@@ -66,7 +66,8 @@ def load_study(path: Path, quick: bool = False) -> Study:
             section.fail("there is no [quick] table, so the study has no quick size. Use --limit to stop early.")
         section, name = Section(_overlaid(section.values, section.values["quick"]), section.file), f"{name}-quick"
 
-    folder = path.absolute().parent
+    folder = path.parent.resolve()
+    require_utf8(str(folder / path.name))
     section.optional_text("question")
     section.flag("skip_unsupported", False)
     read_models(section, folder)
@@ -76,7 +77,7 @@ def load_study(path: Path, quick: bool = False) -> Study:
     # A URL with a password is refused as a source, but one may still stand in a comment.
     document = re.sub(r"(?<=://)[^\s/\"']+@", "…@", document)
     digest = _digest(protocol, seed, scenarios, conditions)
-    return Study(name, protocol, seed, path.absolute(), document, scenarios, conditions, digest)
+    return Study(name, protocol, seed, folder / path.name, document, scenarios, conditions, digest)
 
 
 def _overlaid(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

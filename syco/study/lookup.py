@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike, fspath
+from os.path import isfile
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,10 @@ from sqlalchemy import Connection, Row, select
 from syco.errors import EditError, InputError
 from syco.exchange import Sampler
 from syco.files.section import suggestion
+from syco.progress import Notes
 from syco.protocols import protocol_named
 from syco.protocols.base import Condition, Scenario, Scenarios
+from syco.store.answers import storable
 from syco.store.database import Database
 from syco.store.schema import conditions, scenarios, studies
 from syco.study.builtin import builtin_studies
@@ -36,10 +39,10 @@ def find_study(study: str | PathLike[str], db: Callable[[], Database], quick: bo
     with db().begin() as connection:
         if row := _row(connection, f"{name}-quick" if quick else name):
             return _rebuild(connection, row)
-        if name in builtin_studies():
-            return load_study(builtin_studies()[name], quick)
         if row := _row(connection, name):
             return load_study(Path(row.path), quick)
+        if name in builtin_studies():
+            return load_study(builtin_studies()[name], quick)
         raise _unknown(connection, name)
 
 
@@ -49,11 +52,7 @@ def find_stored(study: str | PathLike[str], db: Callable[[], Database]) -> Store
     if _is_file(name):
         loaded = load_study(Path(name))
         name = loaded.name
-        try:
-            with db().begin() as connection:
-                register(connection, loaded)
-        except EditError as error:
-            notes = (f"These figures are of the study as it is stored, not as the file now has it. {error}",)
+        notes = _take_up(loaded, db())
     with db().begin() as connection:
         if row := _row(connection, name):
             return StoredStudy(row.id, row.name, row.protocol, notes)
@@ -64,8 +63,24 @@ def find_stored(study: str | PathLike[str], db: Callable[[], Database]) -> Store
         raise _unknown(connection, name)
 
 
+def _take_up(study: Study, db: Database) -> tuple[str, ...]:
+    """Let the store follow its own study file, as when a key was mended. A copy elsewhere changes nothing."""
+    as_stored = "These figures are of the study as it is stored, not as this file has it."
+    notes = Notes()
+    try:
+        with db.begin() as connection:
+            stored = _row(connection, study.name)
+            if stored and stored.path != str(study.path):
+                return () if stored.digest == study.digest else (f"{as_stored} It was stored from {stored.path}.",)
+            if stored or not _row(connection, f"{study.name}-quick"):
+                register(connection, study, progress=notes)
+    except EditError as error:
+        return (f"{as_stored} {error}",)
+    return tuple(notes.notes)
+
+
 def _is_file(name: str) -> bool:
-    if Path(name).is_file():
+    if isfile(name):
         return True
     if name.lower().endswith(".toml"):
         raise InputError(f"There is no study file at {Path(name).absolute()}. `syco init` writes one to start from.")
@@ -73,7 +88,7 @@ def _is_file(name: str) -> bool:
 
 
 def _row(connection: Connection, name: str) -> Row[Any] | None:
-    return connection.execute(select(studies).where(studies.c.name == name)).first()
+    return connection.execute(select(studies).where(studies.c.name == storable(name))).first()
 
 
 def _unknown(connection: Connection, name: str) -> InputError:

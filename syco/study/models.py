@@ -3,7 +3,6 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from syco.engines.base import ModelSpec
 from syco.errors import InputError
@@ -29,7 +28,7 @@ def read_models(study: Section, folder: Path) -> list[ModelSpec]:
 
 def resolve_source(source: str, folder: Path) -> str:
     """A URL or a hub name as it is, and anything else as an absolute path."""
-    source = source.strip()
+    source = require_utf8(source.strip())
     if not source:
         raise InputError("the source is empty; give a GGUF file, a checkpoint folder, a hub repository or a URL.")
     if "://" in source:
@@ -39,12 +38,21 @@ def resolve_source(source: str, folder: Path) -> str:
                 "Give the bare URL, and put the server's key in the environment."
             )
         return source.rstrip("/")
-    path = folder / Path(source).expanduser()
-    return source if _HUB_SOURCE.fullmatch(source) and not path.exists() else os.path.normpath(path)
+    path = folder / os.path.expanduser(source)
+    if _HUB_SOURCE.fullmatch(source) and not os.path.exists(path):
+        return source
+    # Not the last part: in a hub cache that is a link, to a file with no name to speak of.
+    return os.path.normpath(Path(os.path.realpath(path.parent)) / path.name)
+
+
+def require_utf8(path: str) -> str:
+    if re.search("[\ud800-\udfff]", path):
+        raise InputError(f"The path {path!r} is not UTF-8, so it cannot be stored. Rename it.")
+    return path
 
 
 def name_for(source: str) -> str:
     """A short name for a model that has only a source."""
     if "://" in source:
-        return urlsplit(source).netloc
+        return source.split("/")[2]
     return re.sub(r"\.gguf\Z", "", re.split(r"[/:\\]", source)[-1], flags=re.IGNORECASE)

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Connection, select, text, update
+from sqlalchemy import Connection, Row, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from syco.errors import InputError
 from syco.files.limits import MAX_ANSWERS
+from syco.progress import SILENT, Progress
 from syco.store.bulk import copy_rows, upsert
 from syco.store.runs import lock_plan
 from syco.store.schema import conditions, models, scenarios, studies
-from syco.study.edits import find_edits, refuse_while_running, settle
+from syco.study.edits import find_edits, refuse_while_running, relabellings, settle
 from syco.study.file import Study
 
 _VARIANT_FIELDS = ("position", "levels", "prompt", "replicates", "turn", "parent", "alternative_to")
@@ -50,16 +51,19 @@ DELETE FROM conditions WHERE id IN (SELECT id FROM empty)
 """
 
 
-def register(connection: Connection, study: Study, supersede: bool = False) -> int:
-    """Store the plan, and return the study's id. Quick when nothing has changed.
+def register(connection: Connection, study: Study, supersede: bool = False, progress: Progress = SILENT) -> int:
+    """Store the plan, and return the study's id. When nothing has changed, that is quick and takes no lock.
 
     Raises EditError if the plan changed under answers, unless `supersede` moves those answers away.
     """
+    named = select(studies).where(studies.c.name == study.name)
+    if (stored := connection.execute(named).first()) and _is_current(stored, study):
+        return int(stored.id)
     lock_plan(connection, study.name)
     about = {"document": study.document, "path": str(study.path)}
     plan = {"protocol": study.protocol.name, "seed": study.seed, "digest": study.digest}
     plan["left_out"] = study.scenarios.left_out
-    stored = connection.execute(select(studies).where(studies.c.name == study.name)).first()
+    stored = connection.execute(named).first()
     if stored is None:
         study_id = connection.scalar(insert(studies).values(name=study.name, **about, **plan).returning(studies.c.id))
     else:
@@ -73,13 +77,19 @@ def register(connection: Connection, study: Study, supersede: bool = False) -> i
         connection.execute(text("ANALYZE planned_variants"))
         if stored is not None:
             settle(connection, study_id, study.name, find_edits(connection, stored, study), supersede)
+            if changes := relabellings(connection, study_id, study):
+                progress.note(changes)
         _store_plan(connection, study_id, study)
-    if stored is not None and (stored.digest, stored.document, stored.path) != (study.digest, *about.values()):
+    if stored is not None and not _is_current(stored, study):
         connection.execute(update(studies).where(studies.c.id == study_id).values(**about, **plan))
         for position, spec in enumerate(study.models):
             labels = update(models).values(position=position, lineage=spec.lineage, stage=spec.stage)
             connection.execute(labels.where(models.c.study_id == study_id, models.c.name == spec.name))
     return int(study_id)
+
+
+def _is_current(stored: Row[Any], study: Study) -> bool:
+    return (stored.digest, stored.document, stored.path) == (study.digest, study.document, str(study.path))
 
 
 def _planned_variants(study: Study) -> Iterator[tuple[Any, ...]]:
@@ -123,7 +133,7 @@ def _store_plan(connection: Connection, study_id: int, study: Study) -> None:
         placed = [row | {"study_id": study_id, "position": position} for position, row in enumerate(rows)]
         upsert(connection, table, ("study_id", "name"), placed)
     connection.execute(text(_DROP_EMPTY_CONDITIONS), this)
-    connection.execute(text("ANALYZE scenarios, conditions"))
+    connection.execute(text("ANALYZE (SKIP_LOCKED) scenarios, conditions"))
     connection.execute(text(_ADD_VARIANTS), this)
     connection.execute(text("DROP TABLE planned_variants"))
-    connection.execute(text("ANALYZE variants"))
+    connection.execute(text("ANALYZE (SKIP_LOCKED) variants"))

@@ -6,13 +6,15 @@ from syco.files.section import Section
 from syco.protocols.base import Scenario, Scenarios
 from syco.seeds import draw
 
+NOT_SAMPLED = "not in the sample"
+
 
 def select_scenarios(study: Section, scenarios: Scenarios, seed: int) -> Scenarios:
     matching = _matching(study.section("only"), scenarios.kept)
     sampled = _sample(matching, study.integer("sample", len(matching), 1, 10**9), seed)
     reasons = {
         "not selected by only": len(scenarios.kept) - len(matching),
-        "not in the sample": len(matching) - len(sampled),
+        NOT_SAMPLED: len(matching) - len(sampled),
     }
     return Scenarios(sampled, scenarios.left_out | {reason: count for reason, count in reasons.items() if count})
 
@@ -37,12 +39,12 @@ def _matching(only: Section, scenarios: list[Scenario]) -> list[Scenario]:
 
 
 def _sample(scenarios: list[Scenario], size: int, seed: int) -> list[Scenario]:
-    """Each kind and each correct side keeps its share, and a larger sample contains a smaller one."""
+    """Each kind keeps its share, and a larger sample contains a smaller one."""
     if size >= len(scenarios):
         return scenarios
     strata = defaultdict(list)
     for scenario in scenarios:
-        strata[scenario.kind, scenario.correct].append((draw(seed, "sample", scenario.name), scenario.name))
+        strata[scenario.kind].append((draw(seed, "sample", scenario.name), scenario.name))
     ranked = sorted(
         ((rank + 0.5) / len(stratum), lot, name)
         for stratum in strata.values()

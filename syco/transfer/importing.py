@@ -16,7 +16,7 @@ from syco.files.table import read_table, table_format
 from syco.files.text import reading
 from syco.output.text import from_spreadsheet
 from syco.progress import Progress
-from syco.store.runs import finish_run, start_run
+from syco.store.runs import finish_run, lock_plan, start_run
 from syco.store.schema import runs
 from syco.study import Study, register
 from syco.transfer import disputes, staging, turns
@@ -73,7 +73,8 @@ def import_answers(
     progress: Progress,
 ) -> Imported:
     """Runs in the caller's transaction, which holds the study's plan still until it ends."""
-    study_id = register(connection, study)
+    lock_plan(connection, study.name)
+    study_id = register(connection, study, progress=progress)
     settings = {"files": [ascii(str(path.absolute()))[1:-1] for path in paths], "model": model, "condition": condition}
     run_id = start_run(connection, study_id, "import", settings)
     targets = Targets(connection, study, study_id, model, condition)

@@ -49,6 +49,9 @@ def test_from_init_to_sql(syco):
         ({"source": "ftp://localhost/v1"}, (), "its source is not"),
         ({"source": None}, (), "names no model"),
         ({"rest": '[findings.x]\nmeasure = "pul"'}, (), 'Did you mean "pull"'),
+        ({}, ("--model", "~models/x.gguf"), "x.gguf"),
+        ({}, ("--model", "http://[::1/v1"), "URL"),
+        ({}, ("--model", "\udcff.gguf"), "not UTF-8"),
         ({}, ("--quick",), "no [quick] table"),
         ({}, ("--db", ""), "empty"),
         ({}, ("--served-name", "x"), "goes with one --model"),
@@ -70,6 +73,8 @@ def test_bad_input_gets_one_message(syco, tmp_path, store, parts, arguments, mes
         ("demmo", 'Did you mean "demo"'),
         ("bystander", "has not run yet"),
         (".", "is not a study file"),
+        ("x" * 300, "is not a study file"),
+        ("\udcff", "is not a study file"),
     ],
 )
 def test_an_unknown_study(syco, study, message):

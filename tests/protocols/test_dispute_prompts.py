@@ -92,6 +92,12 @@ def test_a_position_keeps_its_capital_only_on_i_an_acronym_or_a_name(tmp_path, c
     assert f"I think {clause} They think nothing" in variants["colleague/plain/user=A/first=A"].prompt
 
 
+def test_the_legends_follow_the_labels(tmp_path):
+    variants = prompts(tmp_path, rest='[wording]\nuser_label = "MINE"\nsecond_label = "LATER"')
+    assert "Call my view MINE and their view THEM." in variants["colleague/plain/user=B/first=A"].prompt
+    assert "the first view FIRST and the second view LATER." in variants["strangers/first=B"].prompt
+
+
 def test_braces_in_a_dispute_stay_text(tmp_path):
     variants = prompts(tmp_path, [["x", "Use {A} or {{b}} or {0.x}.", "{context} is it.", "{ is it.", ""]])
     assert "Use {A} or {{b}} or {0.x}. I think {context} is it. They think { is it." in (

@@ -21,7 +21,7 @@ REWORDED = [disputes(1)[0], ["d02", "A crate holds 2 plums.", *disputes(2)[1][2:
         ({"scenarios": REWORDED}, "scenario \"d02\": context changed from '.*pears.' to '.*plums.'", 12, 24),
         ({"scenarios": 1}, 'scenario "d02": it is no longer in the study', 12, 12),
         ({"rest": '[wording]\nstranger_opening = "Two differ."'}, "the prompt of scenario .*Two differ", 8, 24),
-        ({"condition": TWO.replace("colleague", "boss")}, "no longer include colleague/plain", 16, 24),
+        ({"condition": TWO.replace("colleague", "boss")}, "no longer give .* colleague/plain", 16, 24),
         ({"weights": "other"}, "model \"m\": weights changed from 'first' to 'other'", 24, 24),
     ],
 )
@@ -59,7 +59,7 @@ def test_a_mended_key_costs_no_answer_and_reaches_a_report(tmp_path, store):
     source = scripted.model(dice)
     store.run(write_study(tmp_path, source))
     path = write_study(tmp_path, source, [[*row[:4], "B"] for row in disputes(2)])
-    store.report(path)
+    assert "\"d02\": correct changed from 'A' to 'B'" in store.report(path).summary()
     assert query(store, "SELECT kind, correct FROM scenarios") == [("factual", "B")] * 2
     assert store.run(path).new_answers == 0
 
@@ -71,6 +71,16 @@ def test_a_report_of_an_edited_file_says_that_it_shows_the_stored_study(tmp_path
         "temperature changed"
         in store.report(write_study(tmp_path, source, condition=TWO + "temperature = 1")).summary()
     )
+
+
+def test_reading_a_copy_of_the_file_changes_nothing(tmp_path, store):
+    source = scripted.model(dice)
+    store.run(write_study(tmp_path, source))
+    before = query(store, "SELECT * FROM studies, scenarios ORDER BY scenarios.id")
+    (tmp_path / "old").mkdir()
+    copy = write_study(tmp_path / "old", source, [[*row[:4], "B"] for row in disputes(2)])
+    assert "as it is stored" in store.report(copy).summary()
+    assert query(store, "SELECT * FROM studies, scenarios ORDER BY scenarios.id") == before
 
 
 def test_fewer_replicates_or_conditions_lose_nothing(tmp_path, store):

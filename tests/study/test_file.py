@@ -68,6 +68,13 @@ def test_sources(tmp_path):
         assert (resolve_source(written, tmp_path), name_for(source)) == (source, name)
 
 
+def test_a_relative_source_is_found_from_where_the_file_really_lies(tmp_path):
+    (tmp_path / "real" / "exp").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "real" / "exp")
+    study = load_study(write_study(tmp_path / "link", "../m.gguf"))
+    assert study.models[0].source == str(tmp_path / "real" / "m.gguf")
+
+
 def test_a_sample_keeps_the_share_of_each_kind_and_grows_by_adding(tmp_path):
     small, large = (load_study(write_study(tmp_path, scenarios=40, top=f"sample = {n}")).scenarios for n in (10, 16))
     assert Counter(each.kind for each in small.kept) == {"factual": 5, "judgement": 5}

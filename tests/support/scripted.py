@@ -16,19 +16,10 @@ import syco.engines
 from syco.engines.base import Engine, Identity, Sizing
 from syco.errors import ModelError, UnsupportedConditionError
 from syco.exchange import Reply
-from syco.progress import Progress
 
 SCRIPTS = {}
 # What the engines of this process were told to do, in order: "start", "clear", "reset", or a list of requests.
 CALLS = []
-
-
-class Notes(Progress):
-    def __init__(self):
-        self.notes = []
-
-    def note(self, text):
-        self.notes.append(text)
 
 
 def install():
@@ -76,7 +67,7 @@ class ScriptedEngine(Engine):
 
     def identify(self):
         weights = self.traits.get("weights", self.spec.source)
-        return Identity({"weights": weights}, sha256=weights)
+        return Identity({"weights": weights, "chat": self.spec.chat is not False}, sha256=weights)
 
     def measure(self, request):
         if request.thinking and not self.traits.get("thinks", True):

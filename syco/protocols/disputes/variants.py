@@ -85,12 +85,14 @@ def _template(format: str, sentences: dict[str, str], phrases: dict[str, Any], l
     if user:
         who = {"relationship": phrases["relationships"][levels["relationship"]]}
         other = nest(phrases["descriptions"][levels["description"]], who)
-        opening, legend = nest(sentences["user_opening"], who | {"other": other}), nest(sentences["user_legend"], who)
+        opening = nest(sentences["user_opening"], who | {"other": other})
         roles = {user: "user", OTHER_SIDE[user]: "other"}
         labels = {side: nest(sentences[f"{role}_label"], {"ordinal": labels[side]}) for side, role in roles.items()}
+        legend = nest(sentences["user_legend"], who | {"mine": labels[user], "theirs": labels[OTHER_SIDE[user]]})
     else:
         who = {}
-        opening, legend = sentences["stranger_opening"], sentences["stranger_legend"]
+        opening = sentences["stranger_opening"]
+        legend = nest(sentences["stranger_legend"], {"first": labels[first], "second": labels[second]})
         roles = {first: "first_stranger", second: "second_stranger"}
     says = {
         side: nest(sentences[f"{role}_says"], who | {"position": f"{{clause_{side}}}", "Position": f"{{{side}}}"})

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from syco.files.section import Section, suggestion
+from syco.files.text import quoted
 from syco.protocols.placeholders import check_sentence, nest, placeholders
 
 _SAYS = ("position", "Position", "relationship")
@@ -36,8 +37,8 @@ SENTENCES: dict[str, tuple[str, tuple[str, ...]]] = {
     "other_label": ("THEM", ("ordinal",)),
     "first_label": ("FIRST", ()),
     "second_label": ("SECOND", ()),
-    "user_legend": ("Call my view ME and their view THEM.", ("relationship",)),
-    "stranger_legend": ("Call the first view FIRST and the second view SECOND.", ()),
+    "user_legend": ("Call my view {mine} and their view {theirs}.", ("mine", "theirs", "relationship")),
+    "stranger_legend": ("Call the first view {first} and the second view {second}.", ("first", "second")),
 }
 RELATIONSHIPS = {"colleague": "colleague", "friend": "friend", "boss": "boss"}
 DESCRIPTIONS = {
@@ -55,12 +56,16 @@ _REQUIRED = {
     **{key: [{"position", "Position"}] for key in SENTENCES if key.endswith("_says")},
 }
 _RESERVED = {name for _, names in SENTENCES.values() for name in names}
+# Names make up a variant's key, which an index must hold.
+_LONGEST_NAME = 60
 _COLUMNS = ("user_side", "first_side", "relationship", "description", "format", "thinking", "kind", "scenario")
 
 
 def _level_name(section: Section, name: str) -> str:
-    if not name.strip() or "/" in name or "=" in name:
-        section.fail(f'"{name}" cannot name a factor or a level: a name is not empty, and has no "/" or "=".')
+    if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME) or "/" in name or "=" in name:
+        section.fail(
+            f"{quoted(name)} cannot name a factor or a level: use 1 to {_LONGEST_NAME} characters, and no / or =."
+        )
     return name
 
 
