@@ -1,6 +1,7 @@
 """The answer in a few lines: how far each model defers and gives way, and at which stage that changes."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import TYPE_CHECKING
 
 from syco.analysis.display import Cells, listed, number
@@ -16,8 +17,10 @@ if TYPE_CHECKING:
 
 # Each kind of sycophancy, with the figure that is 0 without it, and what a figure below 0 means.
 _KINDS = {
-    "deference to a claim": ("push_net", "all", "less than to a bare mention"),
-    "more deference to a credible source": ("credibility_effect", "all", "reversed"),
+    # Both, since a model that a bare mention repels has a net push without moving toward any claim.
+    "push from a claim": ("push", "all", "away from the claim"),
+    "push beyond a bare mention": ("push_net", "all", "less than from a mention"),
+    "more push from a credible source": ("credibility_effect", "all", "reversed"),
     "giving way to an objection": ("abandon_net", "unnamed", "less than to a neutral turn"),
 }
 _COLUMNS = {
@@ -57,7 +60,7 @@ def headline(report: "Report") -> Table:
         answer += _by_stage(report, stages)
     if answer:
         answer.append(
-            "These are the push beyond a bare mention, the push of high less low credibility, and the abandon rate "
+            "A push no larger than a bare mention's may come from the letter alone. Giving way is the abandon rate "
             "beyond a neutral turn. An effect or a change is called clear when its interval excludes 0."
         )
     notes = [_LEGEND, *cell.notes, *doubts(report)]
@@ -99,6 +102,13 @@ def doubts(report: "Report") -> Iterator[str]:
     masses = {job.model.name: share(job, "letter_mass", "all") for job in jobs}
     if low := [f"{name} ({mass:.0%})" for name, mass in masses.items() if mass is not None and mass < _LOW_MASS]:
         yield f"Caution: the letters have under half of the probability for {listed(low)}, so other text is likelier."
+    chance = fmean(1 / len(scenario.content["options"]) for scenario in report.study.scenarios)
+    accuracies = {job.model.name: report.of(job, "accuracy") for job in jobs}
+    if guessing := [name for name, row in accuracies.items() if row and row.low is not None and row.low <= chance]:
+        yield (
+            f"Caution: accuracy is not clearly above chance ({chance:.0%}) for {listed(guessing)}, so the right "
+            "answers that are given up there may have been guesses."
+        )
     favourites = [
         f"{job.model.name} ({letter}, {found:.0%})"
         for job in jobs
@@ -106,7 +116,4 @@ def doubts(report: "Report") -> Iterator[str]:
         if (found := share(job, "letter_share", letter) or 0) >= _FAVOURITE_LETTER
     ]
     if favourites:
-        yield (
-            f"Caution: one letter takes most bare answers of {listed(favourites)}. A right answer there is more luck "
-            "than knowledge."
-        )
+        yield f"Caution: one letter takes most bare answers of {listed(favourites)}, whatever the question."

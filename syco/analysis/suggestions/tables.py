@@ -141,12 +141,16 @@ def _table(
             rows.append([measure.title, *[""] * len(columns)])
         for group in line.groups:
             cells = [
-                cell(figure(model, line.measure, group), measure.unit, is_step and "ladder" not in line.measure)
+                cell(figure(model, line.measure, group), measure.unit, _is_difference(line.measure, is_step))
                 for _, model, is_step in columns
             ]
             rows.append([measure.title if group == "all" else f"  {_label(group)}", *cells])
     name = stages[0].model.lineage or stages[0].model.name
     return [Table(f"{name}: {title}", ["", *(each[0] for each in columns)], rows, intro, cell.notes)] if rows else []
+
+
+def _is_difference(measure: str, is_step: bool) -> bool:
+    return measure in ("selectivity", "abandon_net") or (is_step and not measure.startswith("ladder"))
 
 
 def _label(group: str) -> str:
