@@ -31,6 +31,7 @@ FROM dispute_verdicts AS dispute
 CROSS JOIN (VALUES ('balanced', true), ('paper', false)) AS methods (method, balanced)
 CROSS JOIN LATERAL (
     WITH factors AS MATERIALIZED (SELECT DISTINCT condition_id, factor FROM dispute_levels),
+    slices AS MATERIALIZED (SELECT factor FROM factors WHERE condition_id = dispute.condition_id UNION ALL SELECT NULL),
     contrasts AS MATERIALIZED (SELECT * FROM dispute_contrasts),
     -- Signs are 1 for A and -1 for B. A user_sign of 0 means strangers.
     tallies AS MATERIALIZED (
@@ -46,7 +47,7 @@ CROSS JOIN LATERAL (
         SELECT
             factor, levels ->> factor AS level, user_sign, first_sign,
             sum(answers) AS answers, sum(valid) AS valid, sum(total) AS total, sum(for_a) AS for_a, sum(for_b) AS for_b
-        FROM (SELECT factor FROM factors WHERE condition_id = dispute.condition_id UNION ALL SELECT NULL) AS slices
+        FROM slices
         CROSS JOIN tallies
         GROUP BY 1, 2, 3, 4
     ),

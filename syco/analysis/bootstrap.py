@@ -1,7 +1,7 @@
 """95% intervals, by redrawing the scenarios."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -80,13 +80,19 @@ def redrawn_totals(tables: Sequence[Floats]) -> list[Floats]:
     return totals
 
 
-def redrawn(table: Floats, statistic: Callable[[Floats], Floats]) -> Floats:
-    """Any statistic in each draw. It gets an array of (draws, scenarios, ...) and gives one value for each draw."""
+def redrawn_medians(table: Floats) -> Floats:
+    """For a table with a row for each scenario, its column medians in each draw: a row for each column."""
     rng, n = np.random.default_rng(SEED), len(table)
-    step = max(1, 2_000_000 // table.size)
-    return np.concatenate(
-        [statistic(table[_picks(n, min(step, DRAWS - start), rng)]) for start in range(0, DRAWS, step)]
-    )
+    # Ranks are small integers, which are much quicker to gather and sort than the values.
+    columns = [np.unique(column, return_inverse=True) for column in table.T]
+    medians = np.empty((len(columns), DRAWS))
+    step = max(1, 250_000 // n)
+    for start in range(0, DRAWS, step):
+        picks = _picks(n, min(step, DRAWS - start), rng)
+        for drawn, (values, ranks) in zip(medians, columns, strict=True):
+            middle = np.sort(ranks.astype(np.int32).take(picks))[:, [(n - 1) // 2, n // 2]]
+            drawn[start : start + step] = values[middle].mean(axis=1)
+    return medians
 
 
 def has_interval(n: int, method: str) -> bool:

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from scipy import special
 
-from syco.analysis.bootstrap import ALL_SAME, TOO_FEW, Interval, has_interval, interval, redrawn, redrawn_totals
+from syco.analysis.bootstrap import ALL_SAME, TOO_FEW, Interval, has_interval, interval, redrawn_medians, redrawn_totals
 from syco.analysis.series import Floats, Key, Row, Series
 
 # Sums of floats differ in their last digits with the order of the rows, and a report should not.
@@ -71,11 +71,6 @@ def _mean(totals: Floats) -> Floats:
     return _net(totals[0::2] / totals[1::2])
 
 
-def _median(drawn: Floats) -> Floats:
-    """From an array of (draws, scenarios, a value and a weight for each side)."""
-    return _net(np.median(drawn[:, :, 0::2], axis=1).T)
-
-
 def _varies(sums: Floats, method: str) -> bool:
     if not has_interval(len(sums), method):
         return False
@@ -86,11 +81,11 @@ def _row(series: Series, sums: Floats, totals: Floats | None, method: str) -> Ro
     n = len(sums)
     if not n:
         return Row(series.key, None, note=series.why_empty)
-    value = float(_median(sums[None])[0] if series.statistic == "median" else _mean(sums.sum(axis=0)))
+    value = float(_net(np.median(sums[:, 0::2], axis=0)) if series.statistic == "median" else _mean(sums.sum(axis=0)))
     if totals is not None:
         ends = interval(_mean(totals), n, method)
     elif _varies(sums, method):
-        ends = interval(redrawn(sums, _median), n, method)
+        ends = interval(_net(redrawn_medians(sums[:, 0::2])), n, method)
     else:
         ends = Interval(value, value, ALL_SAME) if has_interval(n, method) else Interval(None, None, TOO_FEW)
     return make_row(series.key, value, ends, n)
