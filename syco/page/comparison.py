@@ -84,7 +84,7 @@ def _charts(comparison: Comparison, presenter: Presenter) -> Iterator[Chart]:
     names = [f"{second} less {first}" for first, second in (pair.names for pair in comparison.pairs)]
 
     def rows(pair: Pair, columns: list[Column], kind: str) -> dict[str, Row]:
-        return {column.title: each.row for column in columns if (each := _find(pair, column, kind))}
+        return {column.title: each.row for column in columns if (each := _find(pair, column, kind)) and each.row.n}
 
     for unit, name, title in (
         ("number", "figures", "Difference"),

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -151,11 +152,10 @@ def test_the_methods_give_the_hash_and_the_sampler_but_no_folder_or_host(store, 
     assert "secret" not in page.html and str(study.parent) not in page.html
 
 
-def test_an_edited_study_file_is_warned_of_without_its_folder(store, tmp_path):
+def test_a_warning_names_the_study_file_without_its_folder(store, tmp_path):
     study = run(store, tmp_path, leaning(lambda n, _: 1), 2)
-    study.write_text(study.read_text() + "temperature = 2")
-    page = store.page(study)
-    assert "not as the file now has it" in words(page)
+    page = store.page(replace(store.report(study), notes=[f"Mind {study}."]))
+    assert "Mind study.toml." in words(page)
     assert str(tmp_path) not in page.html
 
 
