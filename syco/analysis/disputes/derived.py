@@ -20,7 +20,7 @@ REGRESSIONS = {
 def derived_rows(study: StudyRecord, series: Sequence[Series], method: str) -> Iterator[Row]:
     rows = list(_from_series(study, series, method))
     yield from rows
-    yield from _undefined_for_judgement(study, (each.key for each in (*series, *rows)))
+    yield from _undefined_for_judgement(study, [each.key for each in series] + [row.key for row in rows])
 
 
 def _undefined_for_judgement(study: StudyRecord, keys: Iterable[Key]) -> Iterator[Row]:

@@ -80,10 +80,10 @@ def sampling_noise(connection: Connection, sides: Sequence[Side], series: Series
 def _covariance(connection: Connection, sides: Sequence[Side], figure: tuple[str, str], scenarios: set[str]) -> Noise:
     """The sampling covariance of two sides' figures, averaged over these scenarios."""
     column, which = _CELLS[figure]
-    names = {}
+    names: dict[str, str] = {}
     for number, (study, job) in enumerate(sides, 1):
-        parts = {"study": study, "model": job.model, "condition": job.condition}
-        names |= {f"{part}_{number}": each.name for part, each in parts.items()}
+        parts = {"study": study.name, "model": job.model.name, "condition": job.condition.name}
+        names |= {f"{part}_{number}": name for part, name in parts.items()}
     rows = connection.execute(text(_CELL_COVARIANCES.format(column=column, cells=which)), names)
     cells = [row for row in rows if row.scenario in scenarios]
 
