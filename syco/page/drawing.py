@@ -229,8 +229,8 @@ def _curve(axes: Axes, chart: Chart, panel: Estimates) -> None:
     _scale(axes.yaxis, chart.values, _ends(chart))
     axes.set(xlim=(-0.5, len(panel.labels) - 0.5), xlabel=chart.across.title)
     axes.set_xticks(range(len(panel.labels)), [_short(label, 20) for label in panel.labels])
-    for index, rows in enumerate(zip(*panel.series.values(), strict=True)):
-        if not any(row and row.estimate is not None for row in rows):
+    for index, here in enumerate(zip(*panel.series.values(), strict=True)):
+        if not any(row and row.estimate is not None for row in here):
             axes.text(index, 0.4, "no data", transform=axes.get_xaxis_transform(), ha="center", color=_SOFT)
     for place, (name, rows) in enumerate(panel.series.items()):
         # Series stand a little apart, or one's interval would hide another's.
