@@ -25,7 +25,7 @@ _NARROWEST = {"top_k": Sampler(1.0, 1.0, 1, 0.0), "min_p": Sampler(1.0, 1.0, 0, 
 
 class ChatServer(Dialect):
     kind = "OpenAI-compatible"
-    requests_in_flight = 32
+    capacity = 32
     completions_type = Completions
 
     def __init__(self, client: Client, spec: ModelSpec, listed: Json) -> None:
@@ -55,9 +55,6 @@ class ChatServer(Dialect):
         if not self._room.is_measurable and _UNCOUNTED not in self.notes:
             self.notes.append(_UNCOUNTED)
         return estimated_tokens(request)
-
-    def width(self, request: Request) -> int:
-        return self.requests_in_flight
 
     def ask(self, request: Request) -> list[Reply]:
         replies = []

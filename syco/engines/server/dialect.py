@@ -19,6 +19,8 @@ class Dialect(ABC):
 
     # Found by the probes, for the user's eyes.
     notes: list[str]
+    # How many answers the server is given to work on at once.
+    capacity: int
 
     def __init__(self, client: Client, spec: ModelSpec, listed: Json) -> None:
         self.client, self.spec = client, spec
@@ -43,9 +45,9 @@ class Dialect(ABC):
             return [request.seeds]
         return [(seed,) for seed in request.seeds]
 
-    @abstractmethod
     def width(self, request: Request) -> int:
         """How many calls of `ask` like this one keep the server busy."""
+        return self.capacity
 
     @abstractmethod
     def ask(self, request: Request) -> list[Reply]:

@@ -1,6 +1,7 @@
 """The engine: it keeps a server busy, and makes sure that every reply is from the same model."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,9 +17,9 @@ from syco.progress import SILENT, Progress
 if TYPE_CHECKING:
     from syco.engines.server.dialect import Dialect
 
-# A batch is stored whole, so it should take minutes and not hours.
-_BATCH_TOKENS = 500_000
-_FEWEST_VARIANTS = 16
+# A batch fills the server this many times. A kill loses the batch, and at its end the server is partly idle.
+_ROUNDS = 24
+_ROUNDS_WITH_THINKING = 8
 _COUNTING_WIDTH = 8
 
 
@@ -56,9 +57,10 @@ class ServerEngine(Engine):
             return sum(count for _, count in as_finished(tasks, _COUNTING_WIDTH))
 
     def start(self, needs: Needs, stored: Sizing | None = None) -> Sizing:
-        self.identify()
-        each = max(1, needs.replicates * (needs.thinking + needs.max_tokens))
-        return stored or Sizing(max(_FEWEST_VARIANTS, min(MAX_BATCH_VARIANTS, _BATCH_TOKENS // each)))
+        with self._as_refusal():
+            capacity = whole_number("SYCO_SERVER_REQUESTS") or self._connected().capacity
+        answers = capacity * (_ROUNDS_WITH_THINKING if needs.thinking else _ROUNDS)
+        return stored or Sizing(min(MAX_BATCH_VARIANTS, math.ceil(answers / max(1, needs.replicates))))
 
     def answer(self, requests: Sequence[Request], tick: Callable[[int], None] | None = None) -> list[list[Reply]]:
         try:

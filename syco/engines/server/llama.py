@@ -29,7 +29,7 @@ class LlamaServer(Dialect):
     def __init__(self, client: Client, spec: ModelSpec, listed: Json) -> None:
         super().__init__(client, spec, listed)
         properties, meta = self._describe()
-        self._slots: int = properties["total_slots"]
+        self.capacity = properties["total_slots"]
         self._context_tokens: int = properties["default_generation_settings"]["n_ctx"]
         self._api = LlamaApi(client, self.name, self._template(properties), meta["n_vocab"])
         self._scores_checked = False
@@ -91,8 +91,8 @@ class LlamaServer(Dialect):
 
     def width(self, request: Request) -> int:
         if request.readout == "sample" and not request.thinking:
-            return math.ceil(self._slots / len(self._runs(request.seeds)[0])) + 1
-        return self._slots + 1
+            return math.ceil(self.capacity / len(self._runs(request.seeds)[0])) + 1
+        return self.capacity + 1
 
     def ask(self, request: Request) -> list[Reply]:
         api, prompt = self._api, self._api.prompt(request)
@@ -122,10 +122,10 @@ class LlamaServer(Dialect):
     @functools.cached_property
     def _most_at_once(self) -> int:
         """Some versions ignore a request for several replies, and some give them all one seed."""
-        if self._slots == 1:
+        if self.capacity == 1:
             return 1
         drawn = self._api.draw(self._api.continuation("Hello"), GREEDY, [1, 2], 1)
-        return self._slots if [each.seed for each in drawn] == [1, 2] else 1
+        return self.capacity if [each.seed for each in drawn] == [1, 2] else 1
 
     def _get(self, route: str) -> Any:
         return self.client.call(

@@ -26,7 +26,7 @@ class OllamaCompletions(Completions):
 class Ollama(ChatServer):
     kind = "Ollama"
     # It works on few requests at once, and the rest would only wait.
-    requests_in_flight = 8
+    capacity = 8
     completions_type = OllamaCompletions
 
     def _marks_of_identity(self) -> Json:

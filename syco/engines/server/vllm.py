@@ -105,7 +105,7 @@ class VllmApi(Scorer):
 
 class Vllm(ChatServer):
     kind = "vLLM"
-    requests_in_flight = 128
+    capacity = 128
 
     def __init__(self, client: Client, spec: ModelSpec, listed: Json) -> None:
         super().__init__(client, spec, listed)

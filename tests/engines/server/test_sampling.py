@@ -3,6 +3,7 @@ from collections import Counter
 
 import pytest
 
+from syco.engines.base import Needs, Sizing
 from syco.errors import ModelError, UnsupportedConditionError
 from syco.exchange import Sampler
 from tests.engines.server.asking import KINDS, Notes, one, request
@@ -67,6 +68,13 @@ def test_many_requests_are_in_flight(serve, monkeypatch, setting, width):
     server.faults = [meeting.wait] * width
     engine.answer([request(seeds=range(width))])
     assert not meeting.broken
+
+
+@pytest.mark.parametrize(("slots", "thinking", "variants"), [(4, 0, 10), (4, 512, 4), (160, 0, 256)])
+def test_a_small_server_gets_small_batches(serve, slots, thinking, variants):
+    _, engine = serve("llama", slots=slots)
+    assert engine.start(Needs(200, thinking, 16, replicates=10)) == Sizing(variants)
+    assert engine.start(Needs(200, thinking, 16, replicates=10), Sizing(7)) == Sizing(7)
 
 
 def test_markers_in_a_scenario_stay_text_on_llama_server(serve):
