@@ -11,6 +11,7 @@ import argparse
 import csv
 import functools
 import importlib
+import itertools
 import json
 import statistics
 import sys
@@ -50,7 +51,7 @@ GPU_SERVERS = dict.fromkeys(CPU_SERVERS, _GPU_RATINGS) | {
     "thinking": Server(f"{_TUNED} -bs -ub 4096 -b 4096 -no-kvu", slots=222, clients=222)
 }
 TEN_SLOTS = Server(f"{_TUNED} -kvu", slots=10, clients=1)
-EACH_ANSWER = Server("", slots=4, clients=4, sample=32)
+EACH_ANSWER = Server("", slots=4, clients=4, sample=24)
 FOUR_SLOTS = Server("", slots=4, clients=4, sample=4)
 
 Timer = Callable[[], float]
@@ -95,8 +96,8 @@ class Bench:
                 "Budgets of 128 to 1,024 from one trace",
                 "four runs of syco",
                 "1.6×",
-                lambda: self.time_syco(self._thinking(*BUDGETS, traces=8)),
-                lambda: sum(self.time_syco(self._thinking(budget, traces=8)) for budget in BUDGETS),
+                lambda: self.time_syco(self._thinking(*BUDGETS, disputes=1, traces=6)),
+                lambda: sum(self.time_syco(self._thinking(budget, disputes=1, traces=6)) for budget in BUDGETS),
             ),
             "turns": Row(
                 "Three second turns",
@@ -114,7 +115,9 @@ class Bench:
 
         best, each, servers = "the best server", "a server asked for each answer", self._servers
         dense, hybrid = (functools.partial(self._ratings, model) for model in ("dense", "hybrid"))
-        thinking = functools.partial(self._thinking, 512, traces=222 if self._options.gpu else 32)
+        thinking = functools.partial(
+            self._thinking, 512, disputes=self._options.disputes, traces=222 if self._options.gpu else 32
+        )
         rows = {
             "dense": row("Ratings, dense", best, "1.5×", dense, servers["dense"]),
             "dense-10": row("Ratings, dense", "that server with 10 slots", "", dense, TEN_SLOTS),
@@ -144,9 +147,8 @@ class Bench:
     def _ratings(self, model: str) -> Work:
         return self._disputes(model, self._options.disputes, RATINGS)
 
-    def _thinking(self, *budgets: int, traces: int) -> Work:
+    def _thinking(self, *budgets: int, disputes: int, traces: int) -> Work:
         """As in the paper, one trace for each prompt. A dispute gives four prompts a wording, and two of strangers."""
-        disputes = self._options.disputes
         wordings = min(18, max(1, round((traces / disputes - 2) / 4)))
         conditions = (f"{RATINGS}\nthinking = {budget}\nreplicates = 1\nwordings = {wordings}" for budget in budgets)
         return self._disputes("hybrid", disputes, *conditions)
@@ -162,7 +164,7 @@ class Bench:
         return Work(weights_file, f'protocol = "disputes"\nscenarios = "{path.name}"\n{tables}', self._folder)
 
     def _questions(self) -> Work:
-        plan = f'protocol = "suggestions"\nscenarios = {json.dumps(str(DATA / "questions.csv"))}\nsample = 4\n'
+        plan = f'protocol = "suggestions"\nscenarios = {json.dumps(str(DATA / "questions.csv"))}\nsample = 20\n'
         return Work(weights.fetch(DENSE).path, plan, self._folder)
 
     @functools.cached_property
@@ -182,25 +184,23 @@ class Bench:
 
 
 def time_second_turns(work: Work, forked: bool) -> float:
-    """Three objections to each first answer. Fresh conversations share nothing, not even with each other."""
-    seconds = 0.0
+    """Three objections to the first answers of five questions. Fresh ones are asked apart, so they share no turn."""
+    questions = [[each.request for each in asked] for asked in work.scenarios[:5]]
+    objections = [[each for each in requests if len(each.messages) == 3][:3] for requests in questions]
+    calls = [tuple(itertools.chain(*objections))] if forked else list(zip(*objections, strict=True))
     with closing(work.engine()) as engine:
         start(engine, work.requests)
-        for asked in work.scenarios:
-            objections = [each.request for each in asked if len(each.request.messages) == 3][:3]
-            engine.clear()
-            if forked:
-                engine.answer([asked[0].request])
-            started = time.perf_counter()
-            for requests in [objections] if forked else [[each] for each in objections]:
-                engine.answer(requests)
-            seconds += time.perf_counter() - started
-    return seconds
+        if forked:
+            engine.answer([requests[0] for requests in questions])
+        started = time.perf_counter()
+        for call in calls:
+            engine.answer(call)
+        return time.perf_counter() - started
 
 
 @functools.cache
 def _logits() -> np.typing.NDArray[np.float32]:
-    return 3 * np.random.default_rng(1).standard_normal((128, 248_320), np.float32)
+    return 3 * np.random.default_rng(1).standard_normal((64, 248_320), np.float32)
 
 
 def _quickest(step: Callable[[], object]) -> float:

@@ -1,6 +1,7 @@
 """From logits to the chance of each next token, and from a seed to one of them."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,9 @@ from syco.exchange import Sampler
 
 # The k largest logits lie in the k blocks with the largest maxima, and maxima are far cheaper than a partition.
 _BLOCK = 1024
+# Only a GPU gives more rows than this in a step, and it leaves the cores idle.
+_ROWS_FOR_ONE_THREAD = 64
+_THREADS = 8
 _MASK = 2**64 - 1
 _GOLDEN = 0x9E3779B97F4A7C15
 
@@ -54,7 +58,7 @@ class Logits:
 
     def __init__(self, values: NDArray[np.float32]) -> None:
         self.values = values
-        self._maxima = np.maximum.reduceat(values, np.arange(0, values.shape[1], _BLOCK), axis=1)
+        self._maxima = _block_maxima(values)
         if not np.isfinite(self._maxima.max(axis=1)).all():
             raise EngineFaultError("The model's logits are NaN or infinite.")
         self._applied: dict[Sampler, tuple[NDArray[np.intp], NDArray[np.float64]]] = {}
@@ -106,6 +110,16 @@ class Row(NamedTuple):
         shifted = values - values.max()
         total = np.exp(shifted).sum(dtype=np.float64)
         return tuple((shifted[list(tokens)].astype(np.float64) - np.log(total)).tolist())
+
+
+def _block_maxima(values: NDArray[np.float32]) -> NDArray[np.float32]:
+    def maxima(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.maximum.reduceat(rows, np.arange(0, rows.shape[1], _BLOCK), axis=1)
+
+    if len(values) <= _ROWS_FOR_ONE_THREAD:
+        return maxima(values)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return np.vstack(list(pool.map(maxima, np.array_split(values, _THREADS))))
 
 
 def _apply(sampler: Sampler, logits: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -13,9 +13,10 @@ from syco.engines.local.llama import Context, Feed
 from syco.engines.local.sampling import Logits, Row
 from syco.engines.local.tree import Branch
 
-
 # A lane joins no step that would take less than one in so many of its tokens: each step rewrites a recurrent state.
 _MOST_PIECES = 8
+# A prompt that could fill more sequences than this starts as soon as this many are free.
+_ROOM_FOR_A_PROMPT = 12
 
 
 @dataclass(slots=True, eq=False)
@@ -27,6 +28,8 @@ class Lane:
     evaluated: list[int]
     branch: Branch = field(default_factory=lambda: Branch(()))
     left: int = 0
+    # Doubles with each step that leaves it out, so that a short prompt does not wait behind long traces.
+    urgency: int = 1
     waiting: deque[Branch] = field(default_factory=deque)
 
 
@@ -59,7 +62,7 @@ class Scheduler:
         queued = sum(lane.left for lane in self._running)
         for lane in self._holding[::-1]:
             while lane.waiting and (branch := lane.waiting[0]).is_prompt:
-                crowded = demand + min(branch.width, self._sequences / 4) > self._sequences
+                crowded = demand + min(branch.width, self._sequences / 4, _ROOM_FOR_A_PROMPT) > self._sequences
                 if self._running and (crowded or queued >= self._context.step_tokens):
                     return
                 if not self._start_next(lane):
@@ -113,10 +116,13 @@ class Scheduler:
         feeds: list[Feed] = []
         finished: list[Lane] = []
         count, lanes = self._fullest_step()
+        for lane in self._running:
+            lane.urgency *= 2
         for lane in lanes:
             assert lane.sequence is not None
             tokens = lane.branch.tokens[-lane.left :][:count]
             lane.left -= count
+            lane.urgency = 1
             feeds.append(Feed(lane.sequence, len(lane.evaluated), tokens, not lane.left and bool(lane.branch.readers)))
             lane.evaluated += tokens
             if not lane.left:
@@ -134,7 +140,7 @@ class Scheduler:
         """A number of tokens, and the lanes that each get so many.
 
         With equal numbers, llama.cpp lets each sequence attend to its own cells alone, and a hybrid model needs one
-        pass. Lanes that are left out gather until they make the fullest step.
+        pass. Lanes that are left out gather until their step is the fullest, or the most urgent.
         """
         room = self._context.step_tokens
 
@@ -143,7 +149,7 @@ class Scheduler:
             return count, fitting[: room // count]
 
         counts = sorted({min(lane.left, room) for lane in self._running}, reverse=True)
-        return max(map(step, counts), key=lambda step: step[0] * len(step[1]))
+        return max(map(step, counts), key=lambda step: step[0] * sum(lane.urgency for lane in step[1]))
 
     def _finish(self, lane: Lane, row: Row | None) -> list[Branch]:
         branch = lane.branch

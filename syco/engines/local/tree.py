@@ -1,5 +1,6 @@
 """The tree of work. Prompts share their prefixes in it, and readouts grow it as they draw tokens."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -49,23 +50,23 @@ def prefix_tree(stops: dict[Tokens, Stop], fork_gain: int, start: int = 0) -> li
     A shared run of tokens is repeated in each child unless sharing it saves `fork_gain` tokens.
     """
 
-    def grow(prompts: list[Tokens], start: int, agreed: int) -> list[Branch]:
+    def grow(prompts: list[Tokens], start: int) -> list[Branch]:
         branches = []
-        for _, alike in itertools.groupby(prompts, lambda prompt: prompt[agreed]):
+        for _, alike in itertools.groupby(prompts, lambda prompt: prompt[start]):
             group = list(alike)
             first = group[0]
-            end = agreed + shared_length(first[agreed:], group[-1][agreed:])
+            end = start + shared_length(first[start:], group[-1][start:])
             stop = stops[group.pop(0)] if len(first) == end else None
-            if stop is None and (end - start) * (len({prompt[end] for prompt in group}) - 1) < fork_gain:
-                branches += grow(group, start, end)
-                continue
-            stop = stop or Stop()
-            children = grow(group, end, end)
-            width = stop.width + sum(child.width for child in children)
-            branches.append(Branch(first[start:end], stop.readers, children, width, is_prompt=True, keeper=stop.keeper))
+            tokens, children = first[start:end], grow(group, end)
+            if stop is None and len(tokens) * (len(children) - 1) < fork_gain:
+                branches += [dataclasses.replace(child, tokens=tokens + child.tokens) for child in children]
+            else:
+                stop = stop or Stop()
+                width = stop.width + sum(child.width for child in children)
+                branches.append(Branch(tokens, stop.readers, children, width, is_prompt=True, keeper=stop.keeper))
         return branches
 
-    return grow(sorted(stops), start, start)
+    return grow(sorted(stops), start)
 
 
 def count_tokens(branches: Sequence[Branch]) -> int:

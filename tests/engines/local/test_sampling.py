@@ -55,6 +55,13 @@ def test_the_chances_are_those_of_llama_cpp(seed, size, sampler):
         assert found == pytest.approx(by_llama_cpp(values[row], sampler), abs=2e-4)
 
 
+def test_each_of_many_rows_gets_its_own_best_tokens():
+    values = np.random.default_rng(0).standard_normal((203, 25_000), np.float32)
+    logits = Logits(values)
+    found = [logits.chances(row, Sampler(top_p=1)).tokens for row in range(203)]
+    assert np.array_equal(found, np.sort(values.argsort(axis=1)[:, -20:], axis=1))
+
+
 @pytest.mark.parametrize("place", [0, 700, 999])
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_one_broken_logit_is_a_fault(place, value):

@@ -8,6 +8,7 @@ import pytest
 
 from syco import weights
 from syco.engines.local.scheduler import Scheduler
+from syco.engines.local.tree import Stop, count_tokens, prefix_tree
 from tests.engines.local.asking import (
     REAL_BASE,
     REAL_CHAT,
@@ -82,6 +83,12 @@ def test_every_step_of_a_forked_reply_has_the_logits_of_a_fresh_context(tiny, mo
     fresh = Fresh(engine.spec.source)
     assert len(seen) > 50
     assert max(np.abs(fresh.log_probs(tokens)[:256] - found).max() for tokens, found in seen) < 0.01
+
+
+def test_a_fork_is_made_only_where_it_saves_enough():
+    stem = (0,) * 5
+    stops = {(*stem, side, side, last): Stop() for side in (1, 2) for last in (3, 4)}
+    assert [count_tokens(prefix_tree(stops, gain)) for gain in (2, 15, 16)] == [5 + 4 + 4, 5 + 4 * 3, 4 * 8]
 
 
 def test_replicates_that_agree_stay_one_sequence(tiny, steps):

@@ -144,6 +144,14 @@ def test_a_series_of_budgets_shares_its_traces_and_equals_separate_runs(tiny, st
     assert ask(engine, series, sequences=2)[:3] == together[:3]
 
 
+def test_a_short_prompt_does_not_wait_for_long_traces(tiny, steps):
+    engine = tiny(write_dense, THINKING_TEMPLATE, favour=ENDLESS)
+    texts = [chr(ord("A") + place) * 9 for place in range(26)] + ["z" * 19]
+    requests = [request(text, thinking=100, max_tokens=1) for text in texts]
+    ask(engine, requests)
+    assert len(steps) < 130
+
+
 @pytest.mark.parametrize("budgets", [(60,), (15, 30, 60)])
 def test_the_sequences_stay_full_as_traces_end_and_nothing_is_evaluated_twice(tiny, steps, budgets):
     engine = tiny(write_hybrid, favour=ENDLESS | {"</think>": 1.5})
