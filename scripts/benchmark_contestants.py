@@ -137,8 +137,8 @@ def time_syco_run(work: Work) -> float:
     started = time.perf_counter()
     syco(work.folder, "run", str(path))
     seconds = time.perf_counter() - started
-    if not json.loads(syco(work.folder, "sql", count, "--format", "json"))[0]["answers"]:
-        sys.exit(f"{path.name} stored no answers.")
+    if json.loads(syco(work.folder, "sql", count, "--format", "json")) != [{"answers": work.answers}]:
+        sys.exit(f"{path.name} did not store its {work.answers} answers.")
     return seconds
 
 
