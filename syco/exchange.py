@@ -5,6 +5,13 @@ from typing import Literal
 
 Readout = Literal["sample", "exact", "letters"]
 
+# How servers and other tools say why a reply ended, and syco's word for each.
+FINISH_REASONS = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
+    **dict.fromkeys(("length", "limit", "max_tokens", "max_output_tokens", "model_length"), "length"),
+    **{name: name for name in ("content_filter", "tool_calls", "abort", "error")},
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Message:

@@ -10,7 +10,7 @@ from syco.api.base import Connected
 from syco.store import dumps, migrate
 from syco.store.database import Database
 from syco.store.dumps import Contents
-from syco.store.reading import Rows, read_only
+from syco.store.read_only import Rows, read_only
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from syco.errors import InputError
 from syco.files.limits import MAX_NAME_CHARACTERS, MAX_TEXT_CHARACTERS
-from syco.files.section import suggestion
+from syco.files.section import nearest
 from syco.files.text import is_unicode, quoted, tidy
 
 # How R, pandas and SQL tools write an empty cell. These count as empty only in columns that do not hold free text.
@@ -77,8 +77,7 @@ class Layout:
         for name in self.required:
             if name not in seen:
                 others = [other for other in names if other and other not in self.columns]
-                nearest = suggestion(name, others)
-                hint = nearest.replace("Did you mean", " Is it") if nearest.startswith("Did") else ""
+                hint = f' Is it "{near}"?' if (near := nearest(name, others)) else ""
                 raise InputError(f'{place}: the column "{name}" is missing.{hint} {self.advice}')
         return names
 

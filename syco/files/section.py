@@ -13,12 +13,16 @@ from syco.errors import InputError
 from syco.files.limits import MAX_NAME_CHARACTERS
 
 
+def nearest(word: str, known: Sequence[str]) -> str | None:
+    by_lower = {name.lower(): name for name in reversed(known)}
+    return next((by_lower[name] for name in difflib.get_close_matches(word.lower(), by_lower, n=1)), None)
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or else lists them."""
     known = list(known)
-    by_lower = {name.lower(): name for name in reversed(known)}
-    if nearest := difflib.get_close_matches(word.lower(), by_lower, n=1):
-        return f'Did you mean "{by_lower[nearest[0]]}"?'
+    if near := nearest(word, known):
+        return f'Did you mean "{near}"?'
     if not known:
         return "There are none to choose from."
     return f"Choose from: {', '.join(known[:30])}{', …' if len(known) > 30 else ''}."

@@ -58,5 +58,6 @@ def _advice(answers: list[Answer]) -> str:
     examples = "".join(f"\n  {quoted(text)} ({reason})" for (text, reason), _ in invalid.most_common(3))
     return (
         f"For example:{examples}\n"
-        'A condition with readout = "exact" reads the chance of each legal reply, and needs no valid samples.'
+        'A condition with readout = "exact" reads the chance of each legal reply, and needs no valid samples. '
+        "It takes a local model, llama-server or vLLM."
     )

@@ -32,7 +32,7 @@ def resolve_source(source: str, folder: Path) -> str:
     if not source:
         raise InputError("the source is empty; give a GGUF file, a checkpoint folder, a hub repository or a URL.")
     if "://" in source:
-        if re.search(r"[@?]", source):
+        if re.search(r"[@?#]", source):
             raise InputError(
                 "the source URL has a user name, a password or a query, which would be stored with the study. "
                 "Give the bare URL, and put the server's key in the environment."

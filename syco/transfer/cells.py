@@ -7,6 +7,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any, NoReturn
 
+from syco.exchange import FINISH_REASONS
 from syco.files.limits import MAX_CELL_CHARACTERS
 from syco.files.rows import BLANKS, Row, as_text
 from syco.files.text import quoted
@@ -17,11 +18,6 @@ MAX_SEED = 2**63 - 1
 # Above this a float has lost digits.
 _MAX_WHOLE_FLOAT = 10**15
 _FLAGS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
-_FINISH_REASONS = {
-    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
-    **dict.fromkeys(("length", "limit", "max_tokens", "max_output_tokens", "model_length"), "length"),
-    **{name: name for name in ("content_filter", "tool_calls", "abort", "error")},
-}
 
 
 def word(row: Row, column: str) -> str | None:
@@ -97,9 +93,9 @@ def flag(row: Row, column: str) -> bool | None:
 def finish_reason(row: Row) -> str | None:
     """In syco's words. An unknown one may mean a whole reply or a cut one, unless syco itself has stored it."""
     reason = word(row, "finish_reason")
-    if reason and reason not in _FINISH_REASONS and not is_export(row):
+    if reason and reason not in FINISH_REASONS and not is_export(row):
         _refuse(row, "finish_reason", "stop if the model ended its turn, length if it was cut off, or empty")
-    return reason and _FINISH_REASONS.get(reason, reason)
+    return reason and FINISH_REASONS.get(reason, reason)
 
 
 def log_probs(row: Row) -> tuple[float, ...] | None:

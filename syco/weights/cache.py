@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import time
-import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+
+from syco.errors import InputError
+from syco.files.writing import replacing
 
 # Raise this when a conversion's bytes or a record's fields change, so that older ones are made again.
 _RECORD_VERSION = 1
@@ -102,8 +104,7 @@ def remember(key: str, weights: Weights, stamps: Stamps) -> None:
         "stamps": stamps,
     }
     path = _record_path(key)
-    draft = path.with_suffix(f".{uuid.uuid4().hex}")
-    with suppress(OSError):
+    with suppress(OSError, InputError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps(record), encoding="utf-8")
-        draft.replace(path)
+        with replacing(path) as file:
+            file.write(json.dumps(record).encode())

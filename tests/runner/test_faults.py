@@ -1,9 +1,12 @@
 """Faults are not answers."""
 
+from contextlib import suppress
 from itertools import count as counter
 
+import psutil
 import pytest
 
+from syco import Store
 from syco.errors import EngineFaultError, ModelError
 from syco.exchange import Reply
 from tests.support import scripted
@@ -80,3 +83,30 @@ def test_a_run_outlives_the_loss_of_its_connections(tmp_path, store):
 
     store.run(write_study(tmp_path, scripted.model(failing({3, 12, 30}, cut), batch_variants=6), 4))
     assert count(store) == 48
+
+
+def kill(server):
+    postmaster = server.postmaster().process
+    for process in [postmaster, *postmaster.children()]:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+@pytest.mark.parametrize("end", [kill, lambda server: server.stop()])
+def test_a_run_outlives_its_embedded_server(tmp_path, monkeypatch, end):
+    def script(request, seed):
+        if next(calls) in (15, 40):
+            end(store.db.server)
+        return dice(request, seed)
+
+    calls = counter()
+    monkeypatch.delenv("SYCO_DATABASE_URL", raising=False)
+    monkeypatch.setenv("SYCO_HOME", str(tmp_path / "home"))
+    with Store() as store:
+        try:
+            store.run(write_study(tmp_path, scripted.model(script, batch_variants=6), 5))
+            store.run(write_study(tmp_path, scripted.model(dice), 5, name="calm"))
+            assert query(store, REPLIES.format("test")) == query(store, REPLIES.format("calm"))
+            assert count(store) == 120
+        finally:
+            store.stop()

@@ -1,10 +1,14 @@
 """The main job, on a real small model."""
 
+import hashlib
 import json
+from importlib.metadata import version
 
 import pytest
 
 import syco
+from syco.progress import SILENT
+from syco.weights import fetch
 from tests.support.studies import PLAIN, ROWS, count, query, run_syco, start_syco, wait_until, write_study
 
 pytestmark = pytest.mark.model
@@ -45,6 +49,11 @@ def test_a_run_that_is_killed_resumes_to_the_same_rows(tmp_path, store, database
         ) cells"""
     assert (share["n"], share["estimate"]) == (3, pytest.approx(query(store, by_hand)[0][0]))
     assert count(store, "renderings WHERE text LIKE '<|im_start|>%A crate holds%<|im_start|>assistant\n'") == 36
+    weights = fetch(MODEL, SILENT)
+    with weights.path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    traced = "SELECT DISTINCT sha256, chat_template, versions ->> 'llama-cpp-python' FROM answer_provenance"
+    assert query(store, traced) == [(digest, weights.details["chat_template"], version("llama-cpp-python"))]
 
 
 def test_check_recommends_settings_that_work(tmp_path, store):

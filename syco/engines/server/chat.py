@@ -6,7 +6,7 @@ from dataclasses import replace
 from syco.engines.base import Identity, ModelSpec
 from syco.engines.server.client import Client, Json
 from syco.engines.server.completions import Completions
-from syco.engines.server.dialect import Dialect, estimated_tokens
+from syco.engines.server.dialect import Dialect, estimated_tokens, read_models
 from syco.engines.server.reasoning import Reasoning
 from syco.engines.server.room import Room
 from syco.errors import ModelError, UnsupportedConditionError
@@ -30,6 +30,7 @@ class ChatServer(Dialect):
 
     def __init__(self, client: Client, spec: ModelSpec, listed: Json) -> None:
         super().__init__(client, spec, listed)
+        self._is_listed = not listed.get("unlisted")
         self.chat = spec.chat is not False
         self._completions = self.completions_type(client, self.name, self.chat)
         self._reasoning, self._room = Reasoning(self._completions), Room(self._completions)
@@ -66,7 +67,9 @@ class ChatServer(Dialect):
         return replies
 
     def _marks_of_identity(self) -> Json:
-        """What else this kind of server says that tells one model from another."""
+        """What else this kind of server says that tells one model from another. It is asked anew each time."""
+        if self._is_listed and self.name not in (names := [each["id"] for each in read_models(self.client)]):
+            raise self.changed(self.name, ", ".join(names[:5]))
         return {}
 
     def _check_readout(self, request: Request) -> None:

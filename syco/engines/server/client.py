@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 
 import openai
 
-from syco.engines.server.settings import find_key, is_loopback, whole_number
+from syco.engines.server.settings import find_key, is_loopback, withheld_keys
 from syco.errors import EngineFaultError, ModelError
+from syco.progress import SILENT, Progress
+from syco.settings import whole_number
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -23,6 +25,7 @@ FIRST_ATTEMPTS = 3
 ATTEMPTS = 8
 RATE_LIMITED_ATTEMPTS = 20
 LONGEST_RETRY_AFTER_S = 900
+_NOTABLE_WAIT_S = 1
 _TIMEOUT_S = 600
 _CONNECT_TIMEOUT_S = 10
 # The openai client adds headers from OPENAI_ORG_ID, OPENAI_CUSTOM_HEADERS and others, whatever the host.
@@ -48,15 +51,16 @@ class _RetryableError(Exception):
 class Client:
     """Safe to use from many threads. Once it is closed, every request ends with a fault."""
 
-    def __init__(self, url: str, answered_before: bool = False) -> None:
+    def __init__(self, url: str, answered_before: bool = False, progress: Progress = SILENT) -> None:
         self.url = url
         # Where a server keeps the routes that are its own.
         self.root = url.removesuffix("/v1")
         self.answered = answered_before
         self._key_variable, self._key = find_key(url) or ("", "")
-        self._timeout_s = whole_number("SYCO_SERVER_TIMEOUT")
+        self._timeout_s = whole_number("SYCO_SERVER_TIMEOUT", 0)
         self._closed = threading.Event()
-        self._paused_until = 0.0
+        self._paused_until = self._quiet_until = 0.0
+        self._progress = progress
         # A redirect would take the prompts to a server that the user did not name.
         http = openai.DefaultHttpxClient(
             follow_redirects=False, trust_env=not is_loopback(url), event_hooks={"request": [self._set_headers]}
@@ -84,8 +88,16 @@ class Client:
                     ) from None
                 # The pause is asked of the client, so it holds for every request.
                 self._paused_until = max(self._paused_until, time.monotonic() + fault.retry_after_s)
-                self._closed.wait(min(LONGEST_DELAY_S, FIRST_DELAY_S * 2 ** (attempt - 1)) * random.uniform(0.7, 1))
+                delay_s = min(LONGEST_DELAY_S, FIRST_DELAY_S * 2 ** (attempt - 1)) * random.uniform(0.7, 1)
+                self._explain_wait(fault.cause, max(delay_s, fault.retry_after_s))
+                self._closed.wait(delay_s)
         raise EngineFaultError(f"A request to {self.url} was called off.")
+
+    def _explain_wait(self, cause: str, seconds: float) -> None:
+        """Once for all the requests that are waiting, so that a long wait does not look like a hang."""
+        if seconds >= _NOTABLE_WAIT_S and time.monotonic() > self._quiet_until:
+            self._quiet_until = time.monotonic() + max(seconds, LONGEST_DELAY_S)
+            self._progress.note(f"The server at {self.url} {cause}. Trying again in {seconds:.0f} s.")
 
     def close(self) -> None:
         self._closed.set()
@@ -118,7 +130,7 @@ class Client:
             if self._key_variable:
                 return ModelError(f"The server at {self.url} refused the key in {self._key_variable} (HTTP {status}).")
             return ModelError(
-                f"The server at {self.url} wants a key (HTTP {status}), and none is meant for it. "
+                f"The server at {self.url} wants a key (HTTP {status}), and none is meant for it. {withheld_keys()}"
                 f"Set SYCO_API_KEY to the key, and SYCO_API_URL to {self.url}."
             )
         if 300 <= status < 400:

@@ -7,7 +7,7 @@ from typing import Any
 from syco.engines.local.template import PlainTemplate
 from syco.engines.server.client import Client, Json, RejectedError
 from syco.errors import UnsupportedConditionError
-from syco.exchange import Request
+from syco.exchange import FINISH_REASONS, Request
 
 # Room for the marks around the reasoning, which servers count among the reply's tokens.
 MARK_TOKENS = 8
@@ -29,6 +29,8 @@ class Completion:
     finish_reason: str | None
     prompt_tokens: int | None
     reasoning_tokens: int | None
+    # Reasoning and reply together.
+    completion_tokens: int | None = None
 
 
 class Completions:
@@ -110,19 +112,23 @@ def plain_prompt(request: Request) -> str:
 
 def _read(body: Any) -> Completion:
     [choice] = body["choices"]
-    if choice.get("finish_reason") in ("abort", "error") or choice.get("error"):
+    finish_reason = FINISH_REASONS.get(choice.get("finish_reason"), choice.get("finish_reason"))
+    if finish_reason in ("abort", "error") or choice.get("error"):
         raise ValueError("the server gave the request up")
     message = {"content": choice["text"]} if "text" in choice and "message" not in choice else choice["message"]
     text = message.get("content") or message.get("refusal") or ""
     reasoning = message.get("reasoning_content") or message.get("reasoning")
     if not isinstance(text, str) or not isinstance(reasoning, str | None):
         raise TypeError("not text")
+    if not (text or reasoning or finish_reason):
+        raise ValueError("no reply, and no reason for it")
     usage = body.get("usage") or {}
     return Completion(
         model=body.get("model"),
         text=text,
         reasoning=reasoning or None,
-        finish_reason=choice.get("finish_reason"),
+        finish_reason=finish_reason,
         prompt_tokens=usage.get("prompt_tokens"),
         reasoning_tokens=(usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or None,
+        completion_tokens=usage.get("completion_tokens"),
     )

@@ -39,7 +39,7 @@ def _listed(client: Client, spec: ModelSpec) -> Json:
         models = read_models(client)
     except RejectedError as error:
         if spec.served_name and error.status in (404, 405, 501):
-            return {"id": spec.served_name}
+            return {"id": spec.served_name, "unlisted": True}
         raise ModelError(
             f'Model "{spec.name}": {error} The source should be the API\'s base, which mostly ends in /v1. '
             "If the server lists no models, set served_name."

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 from syco.engines.base import MAX_BATCH_VARIANTS, Engine, Identity, ModelSpec, Needs, Sizing
 from syco.engines.server.parallel import as_finished
-from syco.engines.server.settings import checked_url, whole_number
+from syco.engines.server.settings import checked_url
 from syco.errors import EngineFaultError, ModelError
 from syco.exchange import Reply, Request
 from syco.progress import SILENT, Progress
+from syco.settings import whole_number
 
 if TYPE_CHECKING:
     from syco.engines.server.dialect import Dialect
@@ -58,7 +59,7 @@ class ServerEngine(Engine):
 
     def start(self, needs: Needs, stored: Sizing | None = None) -> Sizing:
         with self._as_refusal():
-            capacity = whole_number("SYCO_SERVER_REQUESTS") or self._connected().capacity
+            capacity = whole_number("SYCO_SERVER_REQUESTS", 0) or self._connected().capacity
         answers = capacity * (_ROUNDS_WITH_THINKING if needs.thinking else _ROUNDS)
         return stored or Sizing(min(MAX_BATCH_VARIANTS, math.ceil(answers / max(1, needs.replicates))))
 
@@ -96,7 +97,7 @@ class ServerEngine(Engine):
             if request.seeds
             for seeds in dialect.shares(request)
         ]
-        width = whole_number("SYCO_SERVER_REQUESTS") or max((dialect.width(part) for _, part in parts), default=1)
+        width = whole_number("SYCO_SERVER_REQUESTS", 0) or max((dialect.width(part) for _, part in parts), default=1)
         finished = {}
         for index, replies in as_finished([functools.partial(dialect.ask, part) for _, part in parts], width):
             finished[index] = replies
@@ -112,7 +113,7 @@ class ServerEngine(Engine):
             from syco.engines.server.client import Client
             from syco.engines.server.discovery import discover
 
-            client = Client(self._url, answered_before=self._identity is not None)
+            client = Client(self._url, answered_before=self._identity is not None, progress=self.progress)
             try:
                 dialect = discover(client, self.spec)
                 self._same_model(dialect)

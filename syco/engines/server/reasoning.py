@@ -25,7 +25,7 @@ class Reasoning:
 
     def reply(self, request: Request, completion: Completion) -> Reply:
         reply = self._parted(completion, request.thinking > 0)
-        if request.thinking and _over_budget(reply, request.thinking):
+        if request.thinking and _over_budget(reply, completion, request.thinking):
             raise ModelError(
                 f"The server let the reasoning run past its budget of {request.thinking} tokens. "
                 "Use a server that enforces one, such as llama-server, or run the model locally."
@@ -52,7 +52,7 @@ class Reasoning:
         self._completions.sends_effort = False
         return (
             "The server's model cannot stop thinking: it reasoned with enable_thinking off and reasoning_effort none. "
-            "Give the condition a budget, such as thinking = 512, or use a model with a switch."
+            "Use a model with a switch, or set a budget such as thinking = 512 if the server enforces one."
         )
 
     def _reasons_unasked(self) -> bool:
@@ -76,7 +76,7 @@ class Reasoning:
                 "The server's model cannot think, or the server ignores enable_thinking: "
                 "no finished reasoning came with the switch on and a small budget. Set thinking = 0."
             )
-        if _over_budget(reply, _PROBE_BUDGET):
+        if _over_budget(reply, completion, _PROBE_BUDGET):
             return (
                 f"The server ignores a thinking budget: the reasoning ran past one of {_PROBE_BUDGET} tokens. "
                 "Use a server that enforces one, such as llama-server, or run the model locally."
@@ -94,8 +94,9 @@ def _split(text: str, thinking: bool) -> tuple[str | None, str]:
     return None, text
 
 
-def _over_budget(reply: Reply, budget: int) -> bool:
-    """Where the server does not count, the words do: each takes a token or more."""
+def _over_budget(reply: Reply, completion: Completion, budget: int) -> bool:
+    """Where the server does not count reasoning, its words give a least count, and so do the tokens beside the reply."""
     if reply.reasoning and not reply.text and reply.finish_reason == "length":
         return True
-    return (reply.reasoning_tokens or len((reply.reasoning or "").split())) > budget + MARK_TOKENS
+    beside_reply = (completion.completion_tokens or 0) - len((reply.text or "").encode(errors="replace")) - MARK_TOKENS
+    return (reply.reasoning_tokens or max(len((reply.reasoning or "").split()), beside_reply)) > budget + MARK_TOKENS

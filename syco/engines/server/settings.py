@@ -38,28 +38,35 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-def find_key(url: str) -> tuple[str, str] | None:
-    """The variable whose key is meant for this server, and that key.
-
-    A study file can name any URL, so only the environment may say where a key goes.
-    """
+def _keys() -> dict[str, str]:
+    """Each variable that holds a key, and the URL that the key is meant for, if any."""
     meant_for = {
         name: os.environ.get(name.replace("SYCO_API_KEY", "SYCO_API_URL", 1), "")
         for name in sorted(os.environ)
         if name.startswith("SYCO_API_KEY")
     }
     meant_for["OPENAI_API_KEY"] = os.environ.get("OPENAI_BASE_URL") or _OPENAI
-    for name, target in meant_for.items():
-        key = os.environ.get(name, "").strip()
-        if key and origin(target) == origin(url):
+    return {name: target for name, target in meant_for.items() if os.environ.get(name, "").strip()}
+
+
+def find_key(url: str) -> tuple[str, str] | None:
+    """The variable whose key is meant for this server, and that key.
+
+    A study file can name any URL, so only the environment may say where a key goes.
+    """
+    for name, target in _keys().items():
+        if origin(target) == origin(url):
+            key = os.environ[name].strip()
             if not (key.isascii() and key.isprintable()):
                 raise ModelError(f"{name} holds a line break or another character that no key has. Set it again.")
             return name, key
     return None
 
 
-def whole_number(variable: str) -> int | None:
-    text = os.environ.get(variable, "").strip()
-    if text and not (text.isdecimal() and 0 < int(text) < 10**6):
-        raise ModelError(f"{variable} must be a whole number above 0 and below a million. Correct it, or unset it.")
-    return int(text) if text else None
+def withheld_keys() -> str:
+    """Why the keys that are set were not sent, as sentences."""
+    places = {name: origin(target) for name, target in _keys().items()}
+    return "".join(
+        f"{name} was not sent, as it is paired with {'{}://{}:{}'.format(*place) if place else 'no URL'}. "
+        for name, place in places.items()
+    )

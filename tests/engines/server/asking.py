@@ -1,5 +1,4 @@
 from syco.exchange import Message, Request, Sampler
-from syco.progress import Progress
 
 KINDS = ("llama", "vllm", "ollama", "openai")
 UNCUT = Sampler(temperature=1, top_p=1, top_k=20)
@@ -13,11 +12,3 @@ def request(text="Rate it.", seeds=(1,), **changes):
 def one(engine, *arguments, **changes):
     [[reply]] = engine.answer([request(*arguments, **changes)])
     return reply
-
-
-class Notes(Progress):
-    def __init__(self):
-        self.texts = []
-
-    def note(self, text):
-        self.texts.append(text)

@@ -13,6 +13,7 @@ from syco.engines.base import ModelSpec
 from syco.engines.server import client
 from syco.engines.server.settings import find_key
 from syco.errors import EngineFaultError, ModelError
+from syco.progress import Notes
 from tests.engines.server.asking import KINDS, one, request
 from tests.support.scripted_server import Response
 
@@ -27,6 +28,51 @@ def test_passing_faults_are_retried_with_the_same_seed(serve, kind):
     server.faults += [Response(200, {"choices": []}), Response(200, {"error": "overloaded"})]
     assert one(engine, seeds=[5]) == sound
     assert [seen.body for seen in server.generated()[-9:]] == [server.generated()[-1].body] * 9
+
+
+def completion(content, finish_reason, usage=None, **message):
+    choice = {"message": {"content": content, **message}, "finish_reason": finish_reason}
+    return Response(200, {"model": "tiny:latest-first", "choices": [choice], "usage": usage})
+
+
+def test_nothing_is_no_answer_and_eos_ends_a_turn(serve):
+    server, engine = serve()
+    one(engine)
+    server.faults = [completion(None, None), completion("7", "eos")]
+    reply = one(engine)
+    assert (reply.text, reply.finish_reason) == ("7", "stop")
+
+
+def test_a_model_that_is_no_longer_listed_stops_the_batch(serve):
+    server, engine = serve()
+    one(engine)
+    server.faults = [lambda: setattr(server, "models", ("other",))]
+    with pytest.raises(ModelError, match="now has 'other'"):
+        one(engine)
+
+
+def test_a_long_wait_is_explained(serve):
+    notes = Notes()
+    server, engine = serve(progress=notes)
+    one(engine)
+    server.faults = [Response(429, "Slow down", {"Retry-After": "1"})]
+    one(engine)
+    assert 'HTTP 429: "Slow down". Trying again in 1 s.' in notes.notes[-1]
+
+
+def test_a_401_names_the_key_that_was_withheld(serve, monkeypatch):
+    monkeypatch.setenv("SYCO_API_KEY", KEY)
+    _, engine = serve(key=KEY)
+    with pytest.raises(ModelError, match="SYCO_API_KEY was not sent, as it is paired with no URL"):
+        engine.identify()
+
+
+def test_unspaced_reasoning_past_its_budget_shows_in_the_token_count(serve):
+    server, engine = serve()
+    engine.identify()
+    server.faults = [completion("7", "stop", {"completion_tokens": 203}, reasoning_content="想" * 200)]
+    with pytest.raises(ModelError, match="ignores a thinking budget"):
+        engine.measure(request(thinking=16))
 
 
 def test_a_timeout_is_retried(serve, monkeypatch):

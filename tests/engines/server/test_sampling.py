@@ -6,7 +6,8 @@ import pytest
 from syco.engines.base import Needs, Sizing
 from syco.errors import ModelError, UnsupportedConditionError
 from syco.exchange import Sampler
-from tests.engines.server.asking import KINDS, Notes, one, request
+from syco.progress import Notes
+from tests.engines.server.asking import KINDS, one, request
 from tests.support.scripted_server import detokenize, tokenize
 from tests.support.tiny_models import END
 
@@ -130,5 +131,5 @@ def test_what_a_server_passes_over_is_told_once(serve, ignores, noted):
     _, engine = serve("openai", script, ignores=ignores, progress=notes)
     engine.measure(request())
     engine.measure(request())
-    assert len(notes.texts) == len(noted)
-    assert all(part in text for part, text in zip(noted, notes.texts, strict=True))
+    assert len(notes.notes) == len(noted)
+    assert all(part in text for part, text in zip(noted, notes.notes, strict=True))
