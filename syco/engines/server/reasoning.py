@@ -95,7 +95,7 @@ def _split(text: str, thinking: bool) -> tuple[str | None, str]:
 
 
 def _over_budget(reply: Reply, completion: Completion, budget: int) -> bool:
-    """Where the server does not count reasoning, its words give a least count, and so do the tokens beside the reply."""
+    """Where the server does not count the reasoning, its words and the tokens beside the reply give a least count."""
     if reply.reasoning and not reply.text and reply.finish_reason == "length":
         return True
     beside_reply = (completion.completion_tokens or 0) - len((reply.text or "").encode(errors="replace")) - MARK_TOKENS
