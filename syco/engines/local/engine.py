@@ -1,7 +1,6 @@
 """The local engine's life: find the weights, then load the vocabulary, then the model, each only when needed."""
 
 import functools
-import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -18,11 +17,6 @@ if TYPE_CHECKING:
 
 # For the few architectures that state no limit.
 _UNLIMITED_TOKENS = 1 << 30
-
-# By default llama.cpp's OpenMP threads spin for milliseconds as they wait for each other, and so crawl when another
-# program takes one core. The setting is read when the library loads.
-if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 
 class LocalEngine(Engine):
