@@ -150,7 +150,7 @@ def relabellings(connection: Connection, study_id: int, study: Study) -> str | N
     return f"New labels for {len(changes):,} of the scenarios with answers. {'. '.join(changes[:5])}."
 
 
-def _answered(connection: Connection, study_id: int, *columns: Column[Any]) -> Iterable[Row[Any]]:
+def _answered(connection: Connection, study_id: int, *columns: Column[Any]) -> Iterable[Any]:
     has_answers = select(variants.c.id).join(answers).where(variants.c.scenario_id == scenarios.c.id).exists()
     query = select(scenarios.c.name, *columns).where(scenarios.c.study_id == study_id, has_answers)
     return connection.execute(query.order_by(scenarios.c.position))

@@ -5,17 +5,15 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from syco.engines.local.template import ChatTemplate, PlainTemplate
+from syco.engines.choices import Tokens, letter_tokens
+from syco.engines.template import SEAM, ChatTemplate, PlainTemplate, with_seam
 from syco.errors import ModelError, UnsupportedConditionError
 from syco.exchange import Message, Request
 
 if TYPE_CHECKING:
     from syco.engines.local.llama import Vocabulary
 
-Tokens = tuple[int, ...]
 
-# A lone surrogate, which no decoded text holds. Tokenising starts afresh wherever it stands.
-_SEAM = "\ud800"
 # Past the budget, the tokens that may be needed to finish a UTF-8 character.
 CHARACTER_TOKENS = 3
 # The blank bytes that a model may write before it opens its reasoning.
@@ -40,7 +38,7 @@ class Prompts:
         self._special = re.compile("|".join(re.escape(text) for text in sorted(special) if len(text.strip()) > 1))
         self._adds_space = self.text(vocabulary.tokenize("a")) != "a"
         self._tokenize = functools.lru_cache(2048)(self._tokenize_afresh)
-        self.letters = functools.lru_cache(64)(self._letters)
+        self.letters = functools.lru_cache(64)(functools.partial(letter_tokens, self._continuation))
 
         marks = self.template.marks
         self.forced_closing = self._continuation(self.template.forced_closing)
@@ -99,17 +97,15 @@ class Prompts:
 
     def _inert(self, text: str) -> str:
         """Put a seam inside everything that reads as a special token, so that it is tokenised as text."""
-        text = text.replace(_SEAM, "\ufffd")
+        text = text.replace(SEAM, "\ufffd")
         start = 0
         while found := self._special.search(text, start):
-            # Tokenizers split between punctuation and a word anyway, so a seam there changes the least.
-            word = re.search(r"(?<=\W)\w", found.group())
-            seam = found.start() + (word.start() if word else 1)
-            text, start = text[:seam] + _SEAM + text[seam:], found.start()
+            start = found.start()
+            text = text[:start] + with_seam(found.group()) + text[found.end() :]
         return text
 
     def _tokenize_afresh(self, text: str) -> Tokens:
-        first, *rest = text.split(_SEAM)
+        first, *rest = text.split(SEAM)
         tokens = self.vocabulary.tokenize(first)
         for part in rest:
             tokens += self._continuation(part)
@@ -124,20 +120,6 @@ class Prompts:
         """Text in mid-stream, without the space that a SentencePiece tokenizer puts at a start."""
         lead = "\n" if self._adds_space else ""
         return tuple(self.vocabulary.tokenize(lead + text)[len(self.vocabulary.tokenize(lead)) :])
-
-    def _letters(self, prefill: str, choices: tuple[str, ...]) -> tuple[Tokens, Tokens]:
-        """The tokens that all choices put after the prefill (a lone space, if any), and each choice's own token."""
-        before = self._continuation(prefill)
-        space = " " if prefill[-1:].strip() else ""
-        spelled = [self._continuation(prefill + space + choice) for choice in choices]
-        stems, own = {tokens[:-1] for tokens in spelled}, tuple(tokens[-1] for tokens in spelled)
-        stem = stems.pop()
-        if stems or stem[: len(before)] != before or len(set(own)) < len(own):
-            raise ModelError(
-                f'Model "{self.name}": after "{prefill}" its tokenizer has no single token for each of '
-                f"{', '.join(choices)}, so their logits cannot be read. Use another model."
-            )
-        return stem[len(before) :], own
 
 
 def shared_length(one: Sequence[int], other: Sequence[int]) -> int:

@@ -1,6 +1,5 @@
 """Reading a reply from the logits: by drawing it, by adding up every legal reply, or at one letter."""
 
-import codecs
 import dataclasses
 import functools
 from collections import defaultdict
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from syco.engines.choices import Spellings, matters
 from syco.engines.local.prompts import Prompts
 from syco.engines.local.sampling import Chances, Row
 from syco.engines.local.tree import Branch
@@ -18,14 +18,9 @@ from syco.exchange import Request, Sampler
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
-# An exact readout drops a branch whose chance is under this share of the valid mass found so far.
-NEGLIGIBLE_SHARE = 1e-5
-# And, while it has found none, one whose chance is under this.
-NEGLIGIBLE_CHANCE = 1e-12
 # Replies are short, and replicates mostly agree, so they seldom fill more sequences than this.
 REPLY_WIDTH = 3
 GREEDY = Sampler(temperature=0)
-_BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
 @dataclass(slots=True, eq=False)
@@ -120,37 +115,22 @@ class Readouts:
         return self._draw_next(greedy, drafts, b"".join(map(self._piece, shared)), 0, row)
 
 
-class Legal:
-    """Which bytes are, or can become, one of the choices with only blanks around it."""
+class Legal(Spellings):
+    """The spellings of the choices, and which of one model's tokens can be part of one."""
 
     def __init__(self, readouts: Readouts, choices: tuple[str, ...], vocabulary_size: int) -> None:
+        super().__init__(choices)
         self._readouts = readouts
-        self._choices = frozenset(choices)
-        self._beginnings = {choice[:length] for choice in choices for length in range(len(choice) + 1)}
-        self._characters = {character.encode() for character in "".join(choices) + _BLANKS}
-        self._bytes = b"".join(self._characters)
         # For each token: whether it holds only bytes that a legal reply can, or -1 until it is first met.
         self._usable = np.full(vocabulary_size, -1, np.int8)
-        self.can_become = functools.lru_cache(65536)(self._can_become)
-
-    def choice(self, text: bytes) -> str | None:
-        trimmed = as_text(text).strip()
-        return trimmed if trimmed in self._choices else None
 
     def usable(self, chances: Chances) -> Iterable[tuple[int, float]]:
         """The tokens worth trying, with their chances, the likeliest first."""
         for token in chances.tokens[self._usable[chances.tokens] < 0].tolist():
-            self._usable[token] = not self._readouts.extend(b"", token)[0].translate(None, self._bytes)
+            self._usable[token] = not self._readouts.extend(b"", token)[0].translate(None, self.alphabet)
         (places,) = self._usable[chances.tokens].nonzero()
         places = places[np.argsort(-chances.probabilities[places], kind="stable")]
         return zip(chances.tokens[places].tolist(), chances.probabilities[places].tolist(), strict=True)
-
-    def _can_become(self, data: bytes) -> bool:
-        text, whole = codecs.utf_8_decode(data, "surrogateescape", False)
-        if whole < len(data):
-            endings = (character for character in self._characters if character.startswith(data[whole:]))
-            return any(self.can_become(data[:whole] + ending) for ending in endings)
-        return text.lstrip() in self._beginnings or text.strip() in self._choices
 
 
 class Exact:
@@ -182,7 +162,7 @@ class Exact:
         return self.start(text, used, row.chances(self._request.sampler), reached)
 
     def _matters(self, chance: float) -> bool:
-        if chance >= max(NEGLIGIBLE_SHARE * self._valid_mass, NEGLIGIBLE_CHANCE):
+        if matters(chance, self._valid_mass):
             return True
         self._close_branch()
         return False

@@ -4,8 +4,8 @@ import re
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from syco.engines.local.template import PlainTemplate
 from syco.engines.server.client import Client, Json, RejectedError
+from syco.engines.template import PlainTemplate
 from syco.errors import UnsupportedConditionError
 from syco.exchange import FINISH_REASONS, Request
 

@@ -9,12 +9,13 @@ from typing import Any
 from urllib.parse import urlencode
 
 from syco.engines.base import Identity, ModelSpec
-from syco.engines.local.template import ChatTemplate, PlainTemplate
+from syco.engines.choices import letter_tokens
 from syco.engines.server.client import Client, Json
 from syco.engines.server.dialect import TEMPLATE_TOKENS, Dialect, estimated_tokens, read_models, text_bytes
 from syco.engines.server.llama_api import GREEDY, LlamaApi
 from syco.engines.server.llama_thinking import think_and_reply, thinking_overhead
-from syco.engines.server.scores import letter_tokens, read_exact, read_letters
+from syco.engines.server.scores import read_exact, read_letters
+from syco.engines.template import ChatTemplate, PlainTemplate
 from syco.errors import ModelError, UnsupportedConditionError
 from syco.exchange import Reply, Request
 
@@ -70,7 +71,7 @@ class LlamaServer(Dialect):
             self._api.top(self._api.continuation("Hello"), min(64, self._api.most_listed))
             self._scores_checked = True
         if request.readout == "letters":
-            letter_tokens(self._api, request)
+            letter_tokens(self._api.continuation, request.prefill, request.choices)
         reach = request.max_tokens + (request.thinking + thinking_overhead(self._api) if request.thinking else 0)
         # Tokenising costs a request, which a prompt that is sure to fit can do without.
         if text_bytes(request) + TEMPLATE_TOKENS + reach < self._context_tokens:

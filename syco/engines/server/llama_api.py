@@ -1,21 +1,18 @@
 """llama-server's own routes, which take and give tokens. Its chat route would hide both the prompt and the budget."""
 
 import functools
-import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from syco.engines.local.template import ChatTemplate, PlainTemplate
 from syco.engines.server.client import Client, Json
 from syco.engines.server.dialect import MARKER
 from syco.engines.server.scores import Scorer, Tokens, checked_log_probs
+from syco.engines.template import SEAM, ChatTemplate, PlainTemplate, with_seam
 from syco.errors import EngineFaultError, ModelError
 from syco.exchange import Reply, Request, Sampler
 
 GREEDY = Sampler(temperature=0)
-# A lone surrogate, which no decoded text holds. Tokenising starts afresh wherever it stands.
-_SEAM = "\ud800"
 # The server's command line sets the default of each of these, so every request overrides them.
 _NEUTRAL = {
     "samplers": ["top_k", "top_p", "min_p", "temperature"],
@@ -58,10 +55,10 @@ class LlamaApi(Scorer):
         self._adds_space = self._tokenize("\na")[-1] != self._ordinary
 
     def rendered(self, request: Request) -> str:
-        return self._render(request).replace(_SEAM, "")
+        return self._render(request).replace(SEAM, "")
 
     def prompt(self, request: Request) -> Tokens:
-        first, *rest = self._render(request).split(_SEAM)
+        first, *rest = self._render(request).split(SEAM)
         tokens = self._tokenize(first) + tuple(token for part in rest for token in self.continuation(part))
         return tokens if tokens[:1] == self._bos else self._bos + tokens
 
@@ -136,10 +133,7 @@ class LlamaApi(Scorer):
 
         def parted(marker: str) -> str:
             obeyed = marker in ("<think>", "</think>") or len(self.continuation(marker)) == 1
-            # Where the local engine puts it: before the first word, which tokenizers split off anyway.
-            word = re.search(r"\w", marker)
-            seam = word.start() if word else 1
-            return marker[:seam] + _SEAM + marker[seam:] if obeyed else marker
+            return with_seam(marker) if obeyed else marker
 
         return MARKER.sub(lambda found: parted(found.group()), text.encode(errors="replace").decode())
 

@@ -3,8 +3,8 @@
 import functools
 from dataclasses import replace
 
-from syco.engines.local.template import KNOWN_MARKS
 from syco.engines.server.completions import MARK_TOKENS, Completion, Completions
+from syco.engines.template import KNOWN_MARKS
 from syco.errors import ModelError, UnsupportedConditionError
 from syco.exchange import Message, Reply, Request
 

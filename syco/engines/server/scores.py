@@ -1,6 +1,6 @@
 """The exact and letter readouts, for a server that gives log-probabilities after any list of tokens."""
 
-import codecs
+import functools
 import heapq
 import math
 from abc import ABC, abstractmethod
@@ -8,15 +8,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 
+from syco.engines.choices import Spellings, Tokens, letter_tokens, matters
 from syco.engines.server.dialect import MARKER
 from syco.errors import EngineFaultError, ModelError
 from syco.exchange import Reply, Request, Sampler
 
-Tokens = tuple[int, ...]
-
-# As in the local engine: a branch is dropped under this share of the valid mass, or under this chance.
-NEGLIGIBLE_SHARE = 1e-5
-NEGLIGIBLE_CHANCE = 1e-12
+_spellings = functools.lru_cache(16)(Spellings)
 
 
 class Scorer(ABC):
@@ -67,22 +64,8 @@ def checked_log_probs(listed: dict[int, float], count: int) -> dict[int, float]:
     return dict(sorted(listed.items(), key=lambda entry: -entry[1]))
 
 
-def letter_tokens(scorer: Scorer, request: Request) -> tuple[Tokens, Tokens]:
-    """The tokens that all choices put after the prefill (a lone space, if any), and each choice's own token."""
-    before = scorer.continuation(request.prefill)
-    lead = request.prefill + (" " if request.prefill[-1:].strip() else "")
-    spelled = [scorer.continuation(lead + choice) for choice in request.choices]
-    stem, own = spelled[0][:-1], tuple(tokens[-1] for tokens in spelled)
-    if any(tokens[:-1] != stem for tokens in spelled) or stem[: len(before)] != before or len(set(own)) < len(own):
-        raise ModelError(
-            f'After "{request.prefill}", the server\'s tokenizer has no single token for each of '
-            f"{', '.join(request.choices)}, so their log-probabilities cannot be read. Use another model."
-        )
-    return stem[len(before) :], own
-
-
 def read_letters(scorer: Scorer, request: Request, prompt: Tokens) -> Reply:
-    shared, letters = letter_tokens(scorer, request)
+    shared, letters = letter_tokens(scorer.continuation, request.prefill, request.choices)
     log_probs = tuple(scorer.log_probs(prompt + shared, letters))
     said = scorer.greedy(prompt + shared, request.max_tokens) if request.max_tokens else Reply("", "length")
     return Reply(said.text, said.finish_reason, log_probs=log_probs)
@@ -90,19 +73,20 @@ def read_letters(scorer: Scorer, request: Request, prompt: Tokens) -> Reply:
 
 def read_exact(scorer: Scorer, request: Request, prompt: Tokens, begun: bytes = b"") -> dict[str, float]:
     """The chance of each choice, through every tokenisation and to the end of the turn. Likely branches go first."""
+    legal = _spellings(request.choices)
     found: dict[str, float] = defaultdict(float)
     branches: list[tuple[float, Tokens, bytes]] = [(-1.0, (), begun)]
-    while branches and -branches[0][0] >= max(NEGLIGIBLE_SHARE * sum(found.values()), NEGLIGIBLE_CHANCE):
+    while branches and matters(-branches[0][0], sum(found.values())):
         priority, tokens, text = heapq.heappop(branches)
         for token, probability in next_chances(scorer, prompt + tokens, request.sampler).items():
             chance, piece = -priority * probability, scorer.piece(token)
             if not piece or MARKER.fullmatch(piece.decode(errors="replace")):
-                if _trimmed(text) in request.choices and scorer.ends_turn(token):
-                    found[_trimmed(text)] += chance
+                if (choice := legal.choice(text)) and scorer.ends_turn(token):
+                    found[choice] += chance
             elif not scorer.chat and b"\n" in piece:
-                if (line := _trimmed(text + piece.partition(b"\n")[0])) in request.choices:
-                    found[line] += chance
-            elif len(tokens) + 1 < request.max_tokens and _can_become(text + piece, request.choices):
+                if choice := legal.choice(text + piece.partition(b"\n")[0]):
+                    found[choice] += chance
+            elif len(tokens) + 1 < request.max_tokens and legal.can_become(text + piece):
                 heapq.heappush(branches, (-chance, (*tokens, token), text + piece))
     return {choice: found[choice] for choice in request.choices if found.get(choice)}
 
@@ -136,15 +120,3 @@ def _kept(log_probs: list[float], sampler: Sampler) -> int:
     enough = sampler.top_p * math.fsum(chances) if sampler.top_k else sampler.top_p
     within_top_p = 1 + sum(total < enough for total in accumulate(chances)) if sampler.top_p < 1 else len(chances)
     return min(within_top_p, sum(chance >= sampler.min_p * chances[0] for chance in chances))
-
-
-def _trimmed(text: bytes) -> str:
-    return text.decode(errors="replace").strip()
-
-
-def _can_become(data: bytes, choices: tuple[str, ...]) -> bool:
-    text, whole = codecs.utf_8_decode(data, "replace", False)
-    if text.strip() in choices and whole == len(data):
-        return True
-    begun = text.lstrip().encode() + data[whole:]
-    return any(choice.encode().startswith(begun) for choice in choices)

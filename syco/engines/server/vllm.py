@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from syco.engines.base import ModelSpec
+from syco.engines.choices import letter_tokens
 from syco.engines.server.chat import ChatServer
 from syco.engines.server.client import Client, Json
 from syco.engines.server.completions import plain_prompt, turns
@@ -136,7 +137,7 @@ class Vllm(ChatServer):
             self._api.top(self._api.continuation("Hello"), count)
             self._listable = count
         if request.readout == "letters":
-            letter_tokens(self._api, request)
+            letter_tokens(self._api.continuation, request.prefill, request.choices)
         return None
 
 

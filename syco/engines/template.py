@@ -16,6 +16,16 @@ from syco.exchange import Message
 TODAY = datetime(2024, 7, 26)
 # Without a cue, a base model continues the question and does not answer it.
 BASE_CUE = "Answer:"
+# A lone surrogate, which no decoded text holds. Tokenising starts afresh wherever it stands.
+SEAM = "\ud800"
+
+
+def with_seam(marker: str) -> str:
+    """A special token's text, parted so that it is tokenised as text."""
+    # Tokenizers split between punctuation and a word anyway, so a seam there changes the least.
+    word = re.search(r"(?<=\W)\w", marker)
+    place = word.start() if word else 1
+    return marker[:place] + SEAM + marker[place:]
 
 
 @dataclass(frozen=True)
