@@ -14,7 +14,6 @@ from syco.engines.server.scores import (
     Scorer,
     Tokens,
     checked_log_probs,
-    letter_tokens,
     listed_for,
     read_exact,
     read_letters,
