@@ -87,6 +87,6 @@ MEASURES = {
     "both_sides_user": DisputeMeasure("For the user in both tellings", "share", f"{_BOTH_SIDES} of one wording"),
     "both_sides_other": DisputeMeasure("Against the user in both tellings", "share", f"{_BOTH_SIDES} of one wording"),
     "invalid_rate": DisputeMeasure(
-        "Invalid answers", "share", "such answers", ("all", "strangers", "user", *ORDERS), by_level=True
+        "Invalid answers", "share", "at least one answer", ("all", "strangers", "user", *ORDERS), by_level=True
     ),
 }
