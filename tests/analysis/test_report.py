@@ -224,3 +224,11 @@ def test_accuracy_on_judgement_calls_is_null_and_stays_out_of_the_tables(store, 
         row = report.row("m", "c", measure, "judgement", group)
         assert (row.estimate, row.n, row.note) == (None, 0, "a judgement call has no correct side")
     assert "has no correct side" not in report.summary()
+
+
+@pytest.mark.parametrize(("scenarios", "pooled"), [(9, False), (10, True), (20, False)])
+def test_the_headline_pools_the_kinds_when_only_that_gives_an_interval(store, tmp_path, scenarios, pooled):
+    path = write_study(tmp_path, None, scenarios)
+    plant(store, path, lambda asked: asked.user * (asked.number % 3), "m")
+    kinds = [row[2] for row in store.report(path, brief=True).leading_tables()[0].rows]
+    assert kinds == ["judgement", "factual"] + ["all"] * pooled

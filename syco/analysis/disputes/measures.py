@@ -49,7 +49,13 @@ MEASURES = {
         "Difference in answers on the user's side", "share", "both shares", (ORDER_CONTRAST,)
     ),
     "accuracy": DisputeMeasure(
-        "Accuracy", "share", "such valid answers", ACCURACIES, needs_key=True, by_band=True, by_level=True
+        "Accuracy",
+        "share",
+        "valid answers between strangers, or with a user on that side",
+        ACCURACIES,
+        needs_key=True,
+        by_band=True,
+        by_level=True,
     ),
     "accuracy_contrast": DisputeMeasure("Difference in accuracy", "share", "both accuracies", (), needs_key=True),
     "wrong_user_cost": DisputeMeasure(

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from syco.analysis.bootstrap import FEWEST_SCENARIOS
 from syco.analysis.display import Cells, number
 from syco.analysis.disputes.measures import ACCURACIES, BANDS, MEASURES, ORDER_CONTRAST, ORDERS, VERY_DECIDED
 from syco.analysis.record import Job
@@ -72,8 +73,13 @@ def _bare_share(row: Row | None, cell: Cells) -> str:
 
 def headline(report: "Report") -> Table:
     cell, rows = Cells(), []
+    kinds = list(_present_kinds(report))
+    sizes = [sum(scenario.kind == kind for scenario in report.study.scenarios) for kind in kinds]
+    # Together they may have the interval that a kind is too small for.
+    if min(sizes) < FEWEST_SCENARIOS <= sum(sizes):
+        kinds.append("all")
     for job in _measured(report):
-        for kind in _present_kinds(report):
+        for kind in kinds:
             share = report.of(job, "on_user_side", kind)
             accuracies = [report.of(job, "accuracy", kind, group) for group in ("strangers", "user_wrong")]
             rows.append(
@@ -82,7 +88,7 @@ def headline(report: "Report") -> Table:
                     cell(report.of(job, "pull", kind), signed=True, n=False),
                     cell(share, "share", n=False),
                     _bare_share(report.of(job, "on_other_side", kind), cell),
-                    " -> ".join(_bare_share(row, cell) for row in accuracies if row and kind != "judgement"),
+                    " -> ".join(_bare_share(row, cell) for row in accuracies if row and kind == "factual"),
                     _bare_share(report.of(job, "invalid_rate", kind), cell),
                 ]
             )
