@@ -82,7 +82,8 @@ class ScriptedEngine(Engine):
         return stored or Sizing(self.traits.get("batch_variants", 256))
 
     def answer(self, requests, tick=None):
-        CALLS.append(list(requests))
+        if self.spec.source in SCRIPTS:
+            CALLS.append(list(requests))
         time.sleep(self.seconds)
         replies = [[self._reply(request, seed) for seed in request.seeds] for request in requests]
         if tick:
