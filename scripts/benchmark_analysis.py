@@ -1,6 +1,6 @@
 """Time `syco report` through the CLI, and each public view for one scenario, on made-up answers.
 
-usage: .venv/bin/python scripts/benchmark_analysis.py [--answers N ...] [--replicates N ...] [--db URL]
+usage: .venv/bin/python scripts/benchmark_analysis.py [--answers N ...] [--replicates N ...] [--others] [--db URL]
 
 Ten replicates is the default design. With one, every answer has a variant of its own, which is the slowest shape.
 """
@@ -68,13 +68,31 @@ def make_study(db: Database, folder: Path, answers: int, replicates: int) -> str
 
 
 def time_report(db: Database, study: str) -> tuple[float, float]:
+    return time_python(db, "-m", "syco", "report", study, "--format", "json")
+
+
+def time_others(db: Database, study: str, folder: str) -> None:
+    """Print the time of every other command that reads a whole study."""
+    commands = {
+        "power": ("-m", "syco", "power", study, "--effect", "0.1"),
+        "regress": ("-m", "syco", "regress", study, "toward_user ~ user_first + relationship"),
+        "show": ("-m", "syco", "show", study, "d0"),
+        "the page": ("-m", "syco", "report", study, "-o", f"{folder}/report.html"),
+        "reparse": ("-m", "syco", "reparse", study),
+        "Store.answers": ("-c", f"import syco; syco.Store().answers({study!r})"),
+    }
+    for name, command in commands.items():
+        print("{}, {}: {:.1f} s, {:.0f} MB".format(study, name, *time_python(db, *command)), flush=True)
+
+
+def time_python(db: Database, *arguments: str) -> tuple[float, float]:
     """Seconds, and the command's peak memory in MB."""
     started = time.perf_counter()
-    command = [sys.executable, "-m", "syco", "report", study, "--format", "json"]
+    command = [sys.executable, *arguments]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | {"SYCO_DATABASE_URL": db.url})
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        raise SystemExit("syco report failed.")
+        raise SystemExit(f"This failed: {arguments}")
     return time.perf_counter() - started, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
@@ -100,6 +118,7 @@ def main() -> None:
     parser.add_argument("--answers", type=int, nargs="+", default=[1_000, 100_000, 1_000_000])
     parser.add_argument("--replicates", type=int, nargs="+", default=[10, 1])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--others", action="store_true", help="Time the other commands that read a study too.")
     parser.add_argument("--db", help="A scratch database that keeps the made-up studies. Default: a temporary one.")
     arguments = parser.parse_args()
     rows = []
@@ -112,6 +131,8 @@ def main() -> None:
                     for answers in arguments.answers:
                         study = make_study(db, Path(folder), answers, replicates)
                         rows.append([f"{answers:,}", replicates, *measure(db, study, arguments.repeats)])
+                        if arguments.others:
+                            time_others(db, study, folder)
             finally:
                 if db.server:
                     db.server.stop()
