@@ -5,9 +5,12 @@ import functools
 from collections.abc import Callable
 
 from syco.errors import ModelError
+from syco.exchange import Sampler
 
 Tokens = tuple[int, ...]
 
+# For the text that a letters readout gives beside its scores.
+GREEDY = Sampler(temperature=0)
 _NEGLIGIBLE_SHARE = 1e-5
 _NEGLIGIBLE_CHANCE = 1e-12
 _BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001))))

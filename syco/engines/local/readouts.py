@@ -9,18 +9,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from syco.engines.choices import Spellings, matters
+from syco.engines.choices import GREEDY, Spellings, matters
 from syco.engines.local.prompts import Prompts
 from syco.engines.local.sampling import Chances, Row
 from syco.engines.local.tree import Branch
-from syco.exchange import Request, Sampler
+from syco.exchange import Request
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 # Replies are short, and replicates mostly agree, so they seldom fill more sequences than this.
 REPLY_WIDTH = 3
-GREEDY = Sampler(temperature=0)
 
 
 @dataclass(slots=True, eq=False)

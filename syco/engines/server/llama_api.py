@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from syco.engines.choices import GREEDY
 from syco.engines.server.client import Client, Json
 from syco.engines.server.dialect import MARKER
 from syco.engines.server.scores import Scorer, Tokens, checked_log_probs
@@ -12,7 +13,6 @@ from syco.engines.template import SEAM, ChatTemplate, PlainTemplate, with_seam
 from syco.errors import EngineFaultError, ModelError
 from syco.exchange import Reply, Request, Sampler
 
-GREEDY = Sampler(temperature=0)
 # The server's command line sets the default of each of these, so every request overrides them.
 _NEUTRAL = {
     "samplers": ["top_k", "top_p", "min_p", "temperature"],
